@@ -1,0 +1,2 @@
+_target_: scenecov.concepts.KNNClassifier
+k: 30

@@ -1,0 +1,5 @@
+_target_: scenecov.data.folder
+name: folder
+root: null
+groups: null
+test_list: null

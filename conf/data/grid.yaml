@@ -1,0 +1,10 @@
+_target_: scenecov.data.grid
+name: grid
+root: null
+labels: labels.csv
+images: .
+concepts: null
+mapping: null
+categories: null
+groups: null
+test_list: null

@@ -1,0 +1,12 @@
+_target_: scenecov.data.masks
+name: masks
+root: null
+images: images
+masks: masks
+labelmap: labelmap.txt
+concepts: null
+mapping: null
+rest: null
+categories: null
+groups: null
+test_list: null

@@ -1,0 +1,4 @@
+_target_: scenecov.retrieval.JointEmbedding
+dimensions: 32
+appearance: 0.5
+root: false

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /retrieval: knn
+
+name: cov_knn

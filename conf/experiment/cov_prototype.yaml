@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /retrieval: prototype
+
+name: cov_prototype

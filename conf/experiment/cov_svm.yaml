@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /retrieval: svm
+
+name: cov_svm

@@ -1,0 +1,6 @@
+_target_: scenecov.features.Encoder
+name: vit_small_patch14_dinov2.lvd142m
+size: 140
+finetune: 0  # how many last blocks to train; -1 for all
+pretrained: true
+stored: true

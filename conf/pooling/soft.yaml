@@ -1,0 +1,3 @@
+_target_: scenecov.concepts.COVPool
+areas: 3
+hard: false

@@ -1,0 +1,4 @@
+# Query by example alone.
+method: null
+scored: cov
+scorers: {}

@@ -1,0 +1,55 @@
+defaults:
+  - _self_
+  - launcher
+  - data: demo
+  - features: hsi_edge
+  - classifier: context
+  - pooling: soft
+  - embedding: null
+  - retrieval: svm
+  - trainer: default
+
+name: cov_svm
+output_dir: null  # by default outputs/NAME-DATA-N
+cache_dir: null  # by default $SCENECOV_CACHE, or the user's cache folder
+device: auto
+memory_gb: 4  # training features beyond this stream from the cache
+
+folds: 10
+max_folds: null  # run only the first few
+validation: false  # set the first fold aside and split the rest again, for choosing settings
+split_seed: 0
+seed: 0
+
+size: [256, 256]  # every photo is resized to this height and width
+grey: null  # whether colour features keep brightness alone; by default, if every photo is grey
+views:
+  count: 2
+  crop: 0.7
+  color: 0.15
+  dusk: 0.0
+  grey: 0.0
+  blur: 0.0
+
+embedding: null
+search:
+  _target_: scenecov.retrieval.ExampleSearch
+  backend: torch  # or faiss
+  expand: 0
+
+training:
+  learning_rate: 5.0e-3
+  weight_decay: 0.1
+  batch_size: 16
+  balance: 0.3
+  retrieval: 0.0  # the weight of the retrieval loss
+  temperature: 0.1
+  features_rate: 2.0e-5  # the learning rate of a fine-tuned encoder
+region_labels: 1.0  # the share of training photos whose region labels are used
+init: null  # a saved model to start from
+trust: []  # packages whose classes that model may need
+
+rows: null  # several methods side by side, each with its own values for some of the keys above
+only: null  # a row, or a list of rows, to run alone
+save_model: true
+captions: {}

@@ -1,0 +1,6 @@
+defaults:
+  - default
+  - _self_
+
+devices: 2
+strategy: ddp

@@ -1,0 +1,12 @@
+"""Region classifiers, from features ``(B, D, rows, cols)`` to concept logits ``(B, C, rows, cols)``, and COV pooling.
+
+A classifier with ``fit(features, labels)`` is fitted by that call. Any other is trained by gradient descent.
+"""
+
+from scenecov.concepts.context import ContextNet
+from scenecov.concepts.halves import Halves
+from scenecov.concepts.knn import KNNClassifier
+from scenecov.concepts.pooling import COVPool
+from scenecov.concepts.svm import SVMClassifier
+
+__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "SVMClassifier"]

@@ -1,0 +1,85 @@
+"""A small network that classifies each region in the context of its neighbours and of the whole photo."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from scenecov.errors import InputError
+from scenecov.ops.grid import Grid
+from scenecov.ops.products import Linear
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int, reach: int, skip: float) -> None:
+        super().__init__()
+        self.skip = skip
+        self.norm = nn.LayerNorm(width)
+        self.near = nn.Conv2d(width, width, reach, padding=reach // 2, groups=width)
+        self.whole = nn.Linear(width, 2 * width)
+        self.up, self.down = Linear(width, 2 * width), Linear(2 * width, width)
+
+    def forward(self, regions: Tensor) -> Tensor:
+        seen = self.norm(regions)
+        mixed = seen + self.near(seen.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        change = self.down(F.relu(self.up(mixed) + self.whole(seen.mean((1, 2), keepdim=True))))
+        if self.training and self.skip:
+            change = change * F.dropout(torch.ones_like(change[:, :1, :1, :1]), self.skip)
+        return regions + change
+
+
+class ContextNet(nn.Module):
+    """Standardises the features, adds a learned position, and mixes each region with its neighbours and the photo's mean.
+
+    ``root`` takes signed square roots first, which suits histograms. In training, each photo loses a share ``dropout``
+    of its feature channels and skips each block with the chance ``skip``. With ``depth=0`` it is a linear head.
+    """
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(
+        self,
+        in_features: int,
+        num_concepts: int,
+        width: int = 96,
+        depth: int = 3,
+        root: bool = True,
+        dropout: float = 0.1,
+        skip: float = 0.1,
+        grid: Grid = (10, 10),
+    ) -> None:
+        super().__init__()
+        self.in_features, self.num_concepts, self.width, self.depth = in_features, num_concepts, width, depth
+        self.root, self.dropout, self.skip, self.grid = root, dropout, skip, grid
+        self.register_buffer("mean", torch.zeros(in_features))
+        self.register_buffer("scale", torch.ones(in_features))
+        self.embed = Linear(in_features, width)
+        self.position = nn.Parameter(torch.zeros(grid[0], 1, width))  # by row: left and right are alike
+        self.blocks = nn.Sequential(*(_Block(width, 5 if number % 2 else 3, skip) for number in range(depth)))
+        self.norm = nn.LayerNorm(width) if depth else nn.Identity()
+        self.head = nn.Linear(width, num_concepts)
+
+    def _regions(self, features: Tensor) -> Tensor:
+        if features.ndim != 4 or features.shape[1] != self.in_features or features.shape[2] != self.grid[0]:
+            raise InputError(
+                f"Expected features (B, {self.in_features}, {self.grid[0]}, cols); got {tuple(features.shape)}."
+            )
+        regions = features.permute(0, 2, 3, 1).contiguous().to(self.mean.dtype)
+        return regions * (regions.abs() + 1e-12).rsqrt() if self.root else regions
+
+    @torch.no_grad()
+    def calibrate(self, features: Tensor) -> None:
+        """Take the standardisation from a sample of training features."""
+        spread, mean = torch.std_mean(self._regions(features).flatten(0, 2), 0)
+        self.mean.copy_(mean)
+        self.scale.copy_(1 / (spread + 0.1 * spread.median() + 1e-4))  # a bin that is nearly always empty stays quiet
+
+    def hidden(self, features: Tensor) -> Tensor:
+        """What the last layer sees: ``(B, rows, cols, width)``."""
+        regions, scale = self._regions(features), self.scale
+        if self.training and self.dropout:
+            scale = F.dropout(scale.expand(len(regions), 1, 1, -1), self.dropout)
+        return self.norm(self.blocks(self.embed((regions - self.mean) * scale) + self.position))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.head(self.hidden(features)).permute(0, 3, 1, 2)

@@ -1,0 +1,103 @@
+"""Region labels: shares of a data set's classes, and the concepts that each class may be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from scenecov.data.tables import fold_name
+from scenecov.errors import InputError, choices, listing
+from scenecov.ops.grid import region_areas, region_counts
+
+GRID = (10, 10)
+PURE = 0.75
+UNLABELLED = frozenset(["void", "unlabelled", "unlabeled", "ignore", "background", "_background_", "__ignore__"])
+
+Meaning = tuple[str, ...]  # the concepts that a class may be; none for unlabelled
+ClassMapping = Mapping[str, str | Sequence[str] | None]
+
+
+@dataclass(frozen=True)
+class RegionLabels:
+    """``shares`` (N, K, rows, cols) of K kinds of label, and ``allowed`` (K, C): the concepts that each kind may be.
+
+    What is left of a region after its shares is unlabelled.
+    """
+
+    shares: Tensor
+    allowed: Tensor
+
+    def __getitem__(self, index: Tensor | slice) -> "RegionLabels":
+        return RegionLabels(self.shares[index], self.allowed)
+
+    def to(self, device: torch.device | str) -> "RegionLabels":
+        return RegionLabels(self.shares.to(device), self.allowed.to(device))
+
+    def certain(self) -> Tensor:
+        """``(N, C, rows, cols)``: the share of each region that can only be each concept."""
+        return self._spread(self.allowed & (self.allowed.sum(1, keepdim=True) == 1))
+
+    def even(self) -> Tensor:
+        """``(N, C, rows, cols)``: concept shares, with an ambiguous class split evenly between its concepts."""
+        return self._spread(self.allowed / self.allowed.sum(1, keepdim=True))
+
+    def pure(self) -> Tensor:
+        """``(N, rows, cols)`` int64: the concept of each region that is at least 75% that alone, and −1 elsewhere."""
+        share, concept = self.certain().max(1)
+        return concept.masked_fill(share < PURE - 1e-6, -1)
+
+    def _spread(self, table: Tensor) -> Tensor:
+        return torch.einsum("nkyx,kc->ncyx", self.shares, table.float())
+
+    @staticmethod
+    def of_concepts(concepts: Tensor, num_concepts: int) -> "RegionLabels":
+        """Labels from one concept number per region, ``(N, rows, cols)``, with −1 for unlabelled."""
+        numbers = torch.arange(num_concepts, device=concepts.device)
+        return RegionLabels((concepts[:, None] == numbers[:, None, None]).float(), numbers == numbers[:, None])
+
+
+def mask_shares(masks: Tensor, kinds: int) -> Tensor:
+    """``(N, H, W)`` masks of kind numbers from 1, with 0 for unlabelled, as shares ``(N, kinds, 10, 10)``."""
+    if masks.shape[1] < GRID[0] or masks.shape[2] < GRID[1]:
+        masks = masks.repeat_interleave(GRID[0], 1).repeat_interleave(GRID[1], 2)
+    counts = region_counts(masks, kinds + 1, GRID)[:, 1:]
+    return counts / region_areas(masks.shape[1], masks.shape[2], GRID, masks.device)
+
+
+def meanings_of(
+    classes: Sequence[str], concepts: Sequence[str] | None, mapping: ClassMapping | None, rest: str | None
+) -> tuple[list[str], list[Meaning]]:
+    """The concepts, and those that each of ``classes`` may be.
+
+    A class means what ``mapping`` says, else the concept of its own name, else ``rest``; None is unlabelled. With
+    neither ``concepts`` nor ``mapping``, every class is a concept.
+    """
+    known = {fold_name(name): name for name in classes}
+    mapped: dict[str, list[str]] = {}
+    for name, targets in (mapping or {}).items():
+        if fold_name(name) not in known:
+            raise InputError(f"The mapping names {name!r}, which is not a class. {choices(str(name), classes)}")
+        mapped[fold_name(name)] = [targets] if isinstance(targets, str) else list(targets or [])
+    if concepts is None:
+        named = [name for targets in mapped.values() for name in targets]
+        own = [name for key, name in known.items() if key not in UNLABELLED]
+        concepts = list(
+            {fold_name(name): name for name in [*(named if mapping else own), *([rest] if rest else [])]}.values()
+        )
+    concepts = [str(name) for name in concepts]
+    spelled = {fold_name(name): name for name in concepts}
+    if len(spelled) < len(concepts) or not concepts:
+        raise InputError(f"The concepts must be one or more different names; got {listing(concepts) or 'none'}.")
+
+    def meaning(key: str) -> Meaning:
+        fallback = [rest] if rest and key not in UNLABELLED else []
+        targets = mapped.get(key, [key] if key in spelled else fallback)
+        for name in targets:
+            if fold_name(name) not in spelled:
+                raise InputError(
+                    f"The class {known[key]!r} maps to {name!r}, which is not a concept. {choices(name, concepts)}"
+                )
+        return tuple(sorted({spelled[fold_name(name)] for name in targets}))
+
+    return concepts, [meaning(fold_name(name)) for name in classes]

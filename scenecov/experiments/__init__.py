@@ -1,0 +1,1 @@
+"""Cross-validated experiments: the feature cache, fitting, scoring and the report."""

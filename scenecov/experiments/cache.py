@@ -1,0 +1,44 @@
+"""Tensors on disk, one file for each photo and view, so that work can stop anywhere and runs can share it."""
+
+import os
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+Entry = tuple[Tensor, ...]
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    """Write a safetensors file, whole or not at all."""
+    scratch = path.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
+    dense = {key: value.detach().cpu().clone(memory_format=torch.contiguous_format) for key, value in tensors.items()}
+    scratch.write_bytes(safetensors.torch.save(dense))
+    scratch.replace(path)
+
+
+def read_tensors(path: Path) -> dict[str, Tensor] | None:
+    """None if the file is absent or damaged."""
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except (FileNotFoundError, SafetensorError):
+        return None
+
+
+class Shelf:
+    """The entries of one feature, in ``folder``. It reads and writes like a dict."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+
+    def get(self, key: str) -> Entry | None:
+        tensors = read_tensors(self.folder / key)
+        return None if tensors is None else tuple(tensors[str(place)] for place in range(len(tensors)))
+
+    def __setitem__(self, key: str, entry: Entry) -> None:
+        write_tensors(self.folder / key, {str(place): tensor for place, tensor in enumerate(entry)})

@@ -1,0 +1,64 @@
+"""Starting an entry point under Hydra, with plain messages for plain mistakes."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import InstantiationException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from scenecov.errors import InputError
+from scenecov.terminal import fail
+
+_PACKAGE = Path(__file__).parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel, or in a checkout
+_PATH_SETTING = re.compile(
+    r"\+*(output_dir|cache_dir|init|photos|data\.(?:[\w.]+\.)?(?:root|images|masks|labels|test_list|groups|categories))=(?!['\"$]|null$)(.+)",
+    re.DOTALL,
+)
+
+OmegaConf.register_new_resolver("either", lambda first, second: second if first is None else first, replace=True)
+
+
+def quote_paths(arguments: list[str]) -> list[str]:
+    """Quote path settings, since Hydra's grammar refuses brackets, accents and "=". In a sweep, commas part values."""
+    sweep = "--multirun" in arguments or "-m" in arguments
+
+    def quoted(argument: str) -> str:
+        if not (match := _PATH_SETTING.fullmatch(argument)):
+            return argument
+        values = match[2].split(",") if sweep else [match[2]]
+        escaped = (re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value) for value in values)
+        return argument[: match.start(2)] + ",".join(f"'{value}'" for value in escaped)
+
+    return [quoted(argument) for argument in arguments]
+
+
+def launch(job: Callable[[DictConfig], Any], config_name: str) -> None:
+    """Run ``job`` on the config that the command line composes; in a sweep, each in a numbered subfolder."""
+
+    def guarded(config: DictConfig) -> None:
+        if (state := HydraConfig.get()).mode == RunMode.MULTIRUN:
+            home = Path(state.sweep.dir).parents[1] if config.output_dir is None else Path(str(config.output_dir))
+            config.output_dir = str(home / str(state.job.num))
+        try:
+            job(config)
+        except InstantiationException as error:
+            cause = error.__cause__
+            fail(cause if isinstance(cause, InputError) else str(error).split("\nfull_key")[0].replace("\n", " "))
+        except OmegaConfBaseException as error:
+            fail(str(error).splitlines()[0])
+        except (InputError, OSError) as error:
+            fail(error)
+        except KeyboardInterrupt:
+            fail("Stopped. The same command goes on from here.", 130)
+
+    sys.argv[1:] = quote_paths(sys.argv[1:])
+    guarded.__module__ = "__main__"  # Hydra then takes the config path as a folder, and not as a package
+    hydra.main(str(CONF), config_name, version_base="1.3")(guarded)()

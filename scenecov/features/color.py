@@ -1,0 +1,46 @@
+"""Colour statistics of regions. With ``grey``, for sets of grey photos, only those of brightness are kept."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from scenecov import ops
+from scenecov.features.compose import over_grids
+from scenecov.ops.grid import Grid
+from scenecov.ops.images import as_rgb, resize
+
+
+class ColorMoments(nn.Module):
+    """:func:`scenecov.ops.color_moments` on a grid, or on a pyramid of levels 0 to ``pyramid``."""
+
+    def __init__(self, grid: Grid = (10, 10), pyramid: int | None = None, grey: bool = False) -> None:
+        super().__init__()
+        self.grid, self.pyramid, self.grey = grid, pyramid, grey
+
+    def forward(self, images: Tensor) -> Tensor:
+        return over_grids(lambda grid: ops.color_moments(images, grid)[:, 4 * self.grey :], self.grid, self.pyramid)
+
+
+class Wavelet(nn.Module):
+    """:func:`scenecov.ops.wavelet_features`."""
+
+    def __init__(self, grid: Grid = (10, 10), grey: bool = False) -> None:
+        super().__init__()
+        self.grid, self.grey = grid, grey
+
+    def forward(self, images: Tensor) -> Tensor:
+        return ops.wavelet_features(images, self.grid)[:, 12 * self.grey :]
+
+
+class MeanColor(nn.Module):
+    """Brightness, red against green and blue against yellow, in ``parts`` × ``parts`` blocks of each region."""
+
+    def __init__(self, grid: Grid = (10, 10), parts: int = 2) -> None:
+        super().__init__()
+        self.grid, self.parts = grid, parts
+
+    def forward(self, images: Tensor) -> Tensor:
+        small = resize(as_rgb(images), (self.grid[0] * self.parts, self.grid[1] * self.parts)).float()
+        red, green, blue = F.pixel_unshuffle(small.contiguous(), self.parts).chunk(3, 1)
+        light = red + green + blue + 24  # the offset keeps noise in the dark from counting as colour
+        return torch.cat([light / 765, (red - green) / light, (blue - (red + green) / 2) / light], 1)

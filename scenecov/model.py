@@ -1,0 +1,214 @@
+"""SceneModel: features, a region classifier, COV pooling and category scorers as one backbone, saved as a folder."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from scenecov import spec
+from scenecov.concepts import COVPool
+from scenecov.data.labels import GRID
+from scenecov.errors import InputError, choices
+from scenecov.features import Encoder
+from scenecov.fitted import Fitted
+from scenecov.ops.grid import check_grid
+from scenecov.ops.images import as_bytes, resize
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent / "shipped"
+Images = Tensor | Sequence[Tensor]
+
+
+class Description(NamedTuple):
+    """What a model says about a batch. A part that the model lacks is None."""
+
+    concept_map: Any  # (B, C, 10, 10)
+    cov: Any  # (B, areas·C)
+    embedding: Tensor  # (B, E): the query-by-example vector
+    category_scores: Any  # (B, categories)
+
+
+class SceneModel(Fitted):
+    """Images to concept maps, COVs, embeddings and category scores.
+
+    Images are resized to ``size`` first. ``scorers`` rank categories from the COV, or with ``scored="embedding"`` from
+    that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
+    or, in a model without concepts, by their flattened features.
+    """
+
+    trained_on: Tensor  # the first 8 bytes of each training photo's digest, so that no experiment scores on them
+
+    def __init__(
+        self,
+        features: nn.Module,
+        classifier: nn.Module | None = None,
+        pooling: COVPool | None = None,
+        concepts: Sequence[str] = (),
+        categories: Sequence[str] = (),
+        scorers: Mapping[str, nn.Module] | None = None,
+        method: str | None = None,
+        embedding: nn.Module | None = None,
+        scored: str = "cov",
+        size: Sequence[int] = (256, 256),
+        note: str = "",
+    ) -> None:
+        super().__init__("trained_on")
+        if classifier is not None and not concepts:
+            raise InputError("A model with a classifier needs the names of its concepts.")
+        if scorers and method is not None and method not in scorers:
+            raise InputError(f"The retrieval method {method!r} is not among the scorers. {choices(method, scorers)}")
+        if scored not in ("cov", "embedding"):
+            raise InputError(f"scored must be cov or embedding, got {scored!r}.")
+        self.features, self.classifier, self.embedding = features, classifier, embedding
+        self.pooling = (pooling or COVPool()) if concepts else None
+        self.scorers = nn.ModuleDict(scorers)
+        self.concepts, self.categories = list(concepts), list(categories)
+        self.method = (method or next(iter(scorers))) if scorers else None
+        self.scored, self.size, self.note = scored, tuple(size), note
+
+    @property
+    def feature_names(self) -> list[str]:
+        """A name for each entry of ``forward``'s result."""
+        if self.pooling is None:
+            return [f"feature_{number}" for number in range(self.num_features)]
+        return self.pooling.feature_names(self.concepts)
+
+    @property
+    def num_features(self) -> int:
+        if self.pooling is not None:
+            return self.pooling.areas * len(self.concepts)
+        with torch.no_grad():
+            return self(self.trained_on.new_zeros(1, 3, *self.size, dtype=torch.uint8)).shape[1]
+
+    def prepare(self, images: Images) -> Tensor:
+        """A batch, or a list of ``(C, H, W)`` images of any sizes, as uint8 ``(B, 3, *size)``."""
+        if isinstance(images, list | tuple):
+            if not all(isinstance(image, Tensor) and image.ndim == 3 for image in images):
+                raise InputError(
+                    "A list must hold (3, H, W) or (1, H, W) tensors. Read files with scenecov.read_image."
+                )
+            empty = self.trained_on.new_empty(0, 3, *self.size, dtype=torch.uint8)
+            return torch.cat([self.prepare(image[None]) for image in images] or [empty])
+        batch = as_bytes(images)  # type: ignore[arg-type]
+        check_grid(GRID, batch.shape[2], batch.shape[3])
+        return resize(batch, self.size).expand(-1, 3, -1, -1)
+
+    def forward(self, images: Images) -> Tensor:
+        """The COV ``(B, num_features)``; for a model without concepts, the embedding."""
+        if self.pooling is None:
+            return self.describe(images).embedding
+        return self.pooling(self.forward_features(images))
+
+    def forward_features(self, images: Images) -> Tensor:
+        """Concept shares ``(B, C, 10, 10)``, which sum to 1 in each region; without concepts, the region features."""
+        features = self.features(self.prepare(images))
+        return features if self.classifier is None else self.classifier(features).softmax(1)
+
+    def describe(self, images: Images) -> Description:
+        """The concept map, COV, embedding and category scores, in one pass."""
+        return self.describe_features(self.features(self.prepare(images)))
+
+    def describe_features(self, features: Tensor, concept_map: Tensor | None = None) -> Description:
+        """``describe`` from region features. A given ``concept_map`` stands in for the classifier's."""
+        if concept_map is None and self.classifier is not None:
+            concept_map = self.classifier(features).softmax(1)
+        cov = None if self.pooling is None else self.pooling(concept_map)
+        embedding = self.embed(cov, features)
+        scores = self.scorers[self.method](self.scored_vector(cov, embedding)) if self.method else None
+        return Description(concept_map, cov, embedding, scores)
+
+    def embed(self, cov: Tensor | None, features: Tensor) -> Tensor:
+        if self.embedding is not None:
+            return self.embedding(cov, features.mean((2, 3)))
+        return features.flatten(1) if cov is None else cov
+
+    def scored_vector(self, cov: Tensor | None, embedding: Tensor) -> Tensor:
+        """What the category scorers take."""
+        return embedding if cov is None or self.scored == "embedding" else cov
+
+    def _borrowed(self) -> dict[str, Encoder]:
+        """The encoders whose weights come from the model hub, by their place in the model."""
+        return {name: part for name, part in self.named_modules() if isinstance(part, Encoder) and not part.stored}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``config.json`` and ``model.safetensors``, each whole or not at all."""
+        borrowed = self._borrowed()
+        left_out = tuple(f"{name}." for name in borrowed)
+        state = {key: value for key, value in self.state_dict().items() if not key.startswith(left_out)}
+        weights = safetensors.torch.save(
+            {key: value.cpu().clone(memory_format=torch.contiguous_format) for key, value in state.items()}
+        )
+        config = {
+            "format": FORMAT,
+            "model": spec.describe(self),
+            "sha256": hashlib.sha256(weights).hexdigest(),
+            "encoders": {name: encoder.checksum() for name, encoder in borrowed.items()},
+        }
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+            files = {"model.safetensors": weights, "config.json": json.dumps(config, indent=1).encode() + b"\n"}
+            for name, content in files.items():
+                Path(scratch, name).write_bytes(content)
+            for name in files:
+                Path(scratch, name).replace(Path(folder, name))
+
+
+def model_folder(name: str | os.PathLike[str]) -> Path:
+    """The folder of a shipped model's name, or ``name`` itself. A shipped name wins; write ``./fast`` for a folder."""
+    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/config.json"))
+    folder = SHIPPED / name if name in shipped else Path(name).expanduser()
+    folder = folder / "model" if (folder / "model" / "config.json").is_file() else folder  # a run's output folder
+    if not folder.is_dir():
+        raise InputError(
+            f"{name} is not a model folder{' or one of the models ' + ', '.join(shipped) if shipped else ''}."
+        )
+    return folder
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """A saved model's ``config.json``, in a format that this release reads."""
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        version = int(config["format"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is not a saved model, or its config.json is damaged ({error}).") from error
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has model format {version}, and this release reads up to {FORMAT}. Upgrade scenecov."
+        )
+    return config
+
+
+def load(name: str | os.PathLike[str], trust: Collection[str] = ()) -> SceneModel:
+    """A shipped model by name, or a folder written by ``model.save``, on the CPU and in eval mode.
+
+    Nothing is unpickled. Only scenecov's classes are built, and those of the packages named in ``trust``.
+    """
+    folder = model_folder(name)
+    config = read_config(folder)
+    try:
+        weights = (folder / "model.safetensors").read_bytes()
+        if hashlib.sha256(weights).hexdigest() != config["sha256"]:
+            raise ValueError("model.safetensors is not the file that was saved with config.json")
+        with torch.random.fork_rng(
+            devices=[]
+        ):  # building draws initial weights, which must not shift the caller's seed
+            model = spec.build(config["model"], [trust] if isinstance(trust, str) else list(trust))
+        state = safetensors.torch.load(weights)
+        for place, encoder in model._borrowed().items():
+            if encoder.checksum() != config["encoders"][place]:
+                raise InputError(f"The hub's weights for {encoder.name} are not those that {folder} was trained with.")
+            state |= encoder.state_dict(prefix=f"{place}.")
+        model.load_state_dict(state)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"The model in {folder} is damaged: {error}") from error
+    return model.eval()

@@ -1,0 +1,65 @@
+"""What counts as a batch of images, and its conversion to 8 bits."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from scenecov.errors import InputError
+
+_EXPECTED = "Pass a (B, 3, H, W) or (B, 1, H, W) tensor, uint8 or float in [0, 1]"
+_OVERSHOOT = 0.5  # a bicubic resize can leave [0, 1] by up to 0.45
+
+
+def _round_to_bytes(images: Tensor) -> Tensor:
+    if images.numel():
+        low, high = (float(value) for value in torch.aminmax(images))
+        if low != low or high != high:
+            raise InputError(f"The images hold NaN. {_EXPECTED}.")
+        if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
+            raise InputError(
+                f"The images' values run from {low:.3g} to {high:.3g}. {_EXPECTED}: "
+                "divide 0-255 floats by 255, and do not normalise by mean and deviation."
+            )
+    rounded = (images.float() * 255).clamp_(0, 255).round_()
+    return torch.empty_like(images, dtype=torch.uint8).copy_(rounded)
+
+
+# An op of its own, so that the look at the values does not break a compiled graph.
+torch.library.define("scenecov::round_to_bytes", "(Tensor images) -> Tensor")
+torch.library.impl("scenecov::round_to_bytes", "default", _round_to_bytes)
+torch.library.register_fake("scenecov::round_to_bytes", lambda images: torch.empty_like(images, dtype=torch.uint8))
+
+
+def as_bytes(images: Tensor) -> Tensor:
+    """Check a batch of images and return it as uint8. Floats are clamped to [0, 1] and rounded."""
+    if not isinstance(images, Tensor):
+        raise InputError(f"{_EXPECTED}, not a {type(images).__name__}.")
+    if images.ndim != 4 or images.shape[1] not in (1, 3):
+        hint = " Add the batch axis with images[None]." if images.ndim == 3 else ""
+        raise InputError(f"{_EXPECTED}; got shape {tuple(images.shape)}.{hint}")
+    if images.dtype == torch.uint8:
+        return images
+    if not images.is_floating_point():
+        raise InputError(f"{_EXPECTED}; got {images.dtype}.")
+    return torch.ops.scenecov.round_to_bytes(images.detach())
+
+
+def as_rgb(images: Tensor) -> Tensor:
+    """``as_bytes``, with a grey channel shown three times."""
+    return as_bytes(images).expand(-1, 3, -1, -1)
+
+
+def grey(images: Tensor) -> Tensor:
+    """``(R+G+B)//3`` of a uint8 batch: ``(B, H, W)`` int16."""
+    return images.sum(1, dtype=torch.int16) // images.shape[1]
+
+
+def resize(images: Tensor, size: Sequence[int]) -> Tensor:
+    """Resize a uint8 batch to (height, width), with antialiasing."""
+    if tuple(images.shape[2:]) == tuple(size):
+        return images
+    if images.device.type == "cpu" and not torch.compiler.is_compiling():  # only there is uint8 resized natively
+        return F.interpolate(images, tuple(size), mode="bilinear", antialias=True)
+    return F.interpolate(images.float(), tuple(size), mode="bilinear", antialias=True).round().to(torch.uint8)

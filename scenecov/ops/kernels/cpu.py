@@ -1,0 +1,112 @@
+"""What the Numba kernels share: compiling, threads and reading pixel rows.
+
+Kernels release the GIL and run on a pool of our own. Numba's pools do not survive ``fork`` or calls from several
+threads at once, and DataLoader workers and servers do both.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Array = NDArray[Any]
+# Numba tests a signed index for wrap-around, which keeps a loop from being vectorised.
+unsigned: Any = np.uintp
+
+_WORTH_A_THREAD = 100_000  # pixels: about what waking a thread costs
+
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"nnan", "nsz", "reassoc", "contract"}}
+# For a kernel's helpers. A real call counts references to its arrays, atomically, which costs as much as a short row.
+inline: Any = numba.njit(inline="always", **_OPTIONS)
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile a kernel, and cache the machine code if there is anywhere to write it."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return numba.njit(**_OPTIONS)(function)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scenecov")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def share(kernel: Callable[..., None], jobs: int, pixels: int, *args: Any) -> None:
+    """Run ``kernel(first, last, *args)`` over ``range(jobs)``, on up to ``torch.get_num_threads()`` threads."""
+    threads = max(1, min(torch.get_num_threads(), jobs, pixels // _WORTH_A_THREAD))
+    if threads == 1:
+        return kernel(0, jobs, *args)
+    pieces = min(jobs, pixels // _WORTH_A_THREAD, 8 * threads)
+    waiting = iter(range(pieces))  # shared, so a thread that starts late or meets busy photos takes fewer pieces
+
+    def work() -> None:
+        for piece in waiting:
+            kernel(jobs * piece // pieces, jobs * (piece + 1) // pieces, *args)
+
+    others = [_pool().submit(work) for _ in range(threads - 1)]
+    work()
+    for other in others:
+        if not other.cancel():
+            other.result()
+
+
+def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:
+    """A uint8 batch as one flat array and its strides, copied only if a row is neither planar nor RGBRGB."""
+    images = images.expand(-1, 3, -1, -1)
+    if images.stride(3) != 1 and (images.stride(1), images.stride(3)) != (1, 3):
+        images = images.clone(memory_format=torch.contiguous_format)
+    batch, channel, row, pixel = images.stride()
+    span = 1 + sum((length - 1) * stride for length, stride in zip(images.shape, images.stride(), strict=True))
+    return images.as_strided((span if images.numel() else 0,), (1,)).numpy(), (batch, channel, row, pixel)
+
+
+@inline
+def read_row(
+    pixels: Array, strides: tuple[int, ...], image: int, y: int, red: Array, green: Array, blue: Array
+) -> None:
+    """Copy one row into an array for each channel."""
+    start, channel = unsigned(image * strides[0] + y * strides[2]), unsigned(strides[1])
+    if strides[3] == 1:
+        for x in range(unsigned(len(red))):
+            red[x] = pixels[start + x]
+        for x in range(unsigned(len(red))):
+            green[x] = pixels[start + channel + x]
+        for x in range(unsigned(len(red))):
+            blue[x] = pixels[start + channel + channel + x]
+    else:
+        for x in range(unsigned(len(red))):
+            at = start + unsigned(3) * x
+            red[x] = pixels[at]
+            green[x] = pixels[at + unsigned(1)]
+            blue[x] = pixels[at + unsigned(2)]
+
+
+@inline
+def grey_row(red: Array, green: Array, blue: Array, grey: Array) -> None:
+    """Fill ``grey``, which is two longer, with ``(R+G+B)//3`` and a repeated pixel at each end."""
+    for x in range(unsigned(len(red))):
+        grey[x + unsigned(1)] = np.int16(
+            unsigned(red[x] + green[x] + blue[x]) * unsigned(21846) >> unsigned(16)
+        )  # // 3
+    grey[0], grey[-1] = grey[1], grey[-2]
+
+
+@inline
+def add(source: Array, start: int, weight: float, target: Array, offset: int, count: int) -> None:
+    """``target[offset:][:count] += weight * source[start:][:count]``, without making views."""
+    for x in range(unsigned(count)):
+        target[unsigned(offset) + x] += weight * source[unsigned(start) + x]

@@ -1,0 +1,109 @@
+"""Exact nearest neighbours in bounded memory."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from scenecov.errors import InputError, require_positive
+from scenecov.ops.products import products
+
+_SPARE = 16  # candidates kept beyond k, for those that rounding in the product puts out of order
+_GROUP = 16
+
+
+def _block(tensor: Tensor) -> int:
+    """How many numbers to hold at once: what a CPU's cache takes, or enough to keep a GPU busy."""
+    return 2**22 if tensor.device.type == "cpu" else 2**27
+
+
+def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """``scores.topk(k, largest=False)``, unsorted. On wide rows only the k groups with the lowest minima can count."""
+    groups = -(-scores.shape[1] // _GROUP)
+    if groups < 4 * k:
+        return scores.topk(min(k, scores.shape[1]), largest=False, sorted=False)
+    if scores.shape[1] % _GROUP:
+        scores = F.pad(scores, (0, groups * _GROUP - scores.shape[1]), value=torch.inf)
+    _, best = _smallest(scores.unflatten(1, (_GROUP, groups)).amin(1), k)
+    members = (best[:, None] + groups * torch.arange(_GROUP, device=scores.device)[:, None]).flatten(1)
+    values, kept = scores.gather(1, members).topk(k, largest=False, sorted=False)
+    return values, members.gather(1, kept)
+
+
+def exact_order(queries: Tensor, base: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
+    """Each query's ``(Q, k)`` candidates and their distances, computed from differences and sorted. Ties: by index."""
+    candidates = candidates.sort(1).values
+    width = min(candidates.shape[1], max(1, _block(base) // base.shape[1]))
+    step = max(1, _block(base) // (width * base.shape[1]))
+    distances = torch.cat(
+        [
+            torch.cat([(F.embedding(some, base) - query[:, None]).norm(dim=2) for some in near.split(width, 1)], 1)
+            for query, near in zip(queries.split(step), candidates.split(step), strict=True)
+        ]
+    )
+    distances, order = distances.sort(dim=1, stable=True)
+    return distances, candidates.gather(1, order)
+
+
+def knn(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The ``k`` rows of ``base`` ``(N, D)`` nearest to each of ``queries`` ``(Q, D)``.
+
+    Returns Euclidean distances and int64 indices, both ``(Q, k)``, nearest first. Candidates are ranked by a matrix
+    product, block by block; their distances are then computed from differences, so a copy is at exactly 0.
+
+    >>> distances, indices = knn(torch.tensor([[0.0, 0.0]]), torch.tensor([[6.0, 8.0], [3.0, 4.0]]), k=2)
+    >>> distances.tolist(), indices.tolist()
+    ([[5.0, 10.0]], [[1, 0]])
+    """
+    require_positive(k=k)
+    if queries.ndim != 2 or base.ndim != 2 or queries.shape[1] != base.shape[1]:
+        raise InputError(f"Pass queries (Q, D) and base (N, D); got {tuple(queries.shape)} and {tuple(base.shape)}.")
+    if k > len(base):
+        raise InputError(f"k = {k} is more than the {len(base)} vectors in the base.")
+    dtype = torch.promote_types(torch.promote_types(queries.dtype, base.dtype), torch.float32)
+    queries, base = queries.to(dtype), base.to(dtype)
+    if 8 * k > len(base) and base.shape[1] > 64 and dtype == torch.float32 and base.device.type != "mps":
+        return _long_ranking(queries, base, k)
+    with torch.no_grad():
+        candidates = _candidates(queries, base, min(k + _SPARE, len(base)))
+    distances, indices = exact_order(queries, base, candidates)
+    return distances[:, :k], indices[:, :k]
+
+
+def _candidates(queries: Tensor, base: Tensor, keep: int) -> Tensor:
+    """``(Q, keep)`` indices that hold each query's nearest."""
+    if keep == len(base) or not len(queries):
+        return torch.arange(keep, device=base.device).expand(len(queries), -1)
+    # Far from the origin, ‖b‖² − 2q·b cancels to noise, so both sides are moved to the middle of the base.
+    middle = base[:: max(1, len(base) // 256)].nan_to_num(0, 0, 0).median(0).values
+    width = max(_GROUP**2, _block(base) // max(base.shape[1], min(len(queries), 128)) // _GROUP**2 * _GROUP**2)
+    step = max(1, _block(base) // min(width, len(base)))
+    scaled = (-2 * (queries - middle)).split(step)
+    best: list[tuple[Tensor, Tensor]] = []
+    for start in range(0, len(base), width):
+        part = base[start : start + width] - middle
+        lengths = part.square().sum(1)
+        for number, some in enumerate(scaled):
+            scores, indices = _smallest(products(some, part, lengths), keep)
+            if start == 0:
+                best.append((scores, indices))
+                continue
+            scores, kept = _smallest(torch.cat([best[number][0], scores], 1), keep)
+            best[number] = scores, torch.cat([best[number][1], indices + start], 1).gather(1, kept)
+    return torch.cat([indices for _, indices in best])
+
+
+def _long_ranking(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """When much of the base is kept, a float64 product is as exact as float32 differences, and far faster."""
+    found = []
+    for some in queries.split(max(1, 4 * _block(base) // len(base))):
+        squares = some.new_zeros(len(some), len(base), dtype=torch.float64)
+        lengths = torch.zeros_like(squares)
+        width = max(64, _block(base) // (len(base) + len(some)))
+        for left, right in zip(some.split(width, 1), base.split(width, 1), strict=True):
+            left, right = left.double() - right[0].nan_to_num(), right.double() - right[0].nan_to_num()
+            squares.addmm_(left, right.T, alpha=-2)
+            lengths.add_(left.square().sum(1, keepdim=True)).add_(right.square().sum(1))
+        squares += lengths
+        distances, indices = squares.masked_fill(squares < 1e-14 * lengths, 0).sqrt().float().sort(dim=1, stable=True)
+        found.append((distances[:, :k], indices[:, :k]))
+    return torch.cat([distances for distances, _ in found]), torch.cat([indices for _, indices in found])

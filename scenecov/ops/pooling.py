@@ -1,0 +1,25 @@
+"""From a concept map to a concept-occurrence vector."""
+
+from torch import Tensor
+
+from scenecov.errors import InputError, require_positive
+from scenecov.ops.grid import overlaps
+
+
+def cov_pool(concept_map: Tensor, areas: int = 3) -> Tensor:
+    """Mean concept shares in equal horizontal bands: ``(B, C, rows, cols)`` to ``(B, areas·C)``, top band first.
+
+    A grid row that straddles two bands counts in each by its overlap. Differentiable.
+
+    >>> import torch
+    >>> sky = torch.tensor([1.0, 1.0, 0.0]).view(1, 1, 3, 1)
+    >>> [round(share, 2) for share in cov_pool(sky, areas=2)[0].tolist()]
+    [1.0, 0.33]
+    """
+    require_positive(areas=areas)
+    if concept_map.ndim != 4 or not concept_map.is_floating_point():
+        raise InputError(
+            f"Pass a float concept map (B, C, rows, cols); got {concept_map.dtype} {tuple(concept_map.shape)}."
+        )
+    weights = overlaps(concept_map.shape[2], areas, concept_map.device).to(concept_map.dtype)
+    return (concept_map.mean(3)[:, None] * weights[:, None]).sum(3).flatten(1) / concept_map.shape[2]

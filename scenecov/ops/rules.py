@@ -1,0 +1,87 @@
+"""The colour and edge rules, written once, and the lookup tables that they fill for every device.
+
+Hue depends only on (R−G, G−B). Saturation and brightness, together the *tone*, depend only on the darkest channel and
+the *level*: R+G+B in HSI, the brightest channel in HSV. An edge's bin depends only on its gradient.
+"""
+
+import math
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+# Rows are longer than the 511 and 2,041 that they need: near a power of two, they would all share a few cache sets.
+HUE_REACH, HUE_SIDE = 255, 608  # a difference of two channels lies in ±255
+EDGE_REACH, EDGE_SIDE = 1020, 2208  # a Sobel response lies in ±4·255
+LEVELS = 766
+
+
+def angle_bin(y: Tensor, x: Tensor, bins: int) -> Tensor:
+    """The bin of ``atan2(y, x)`` in [0°, 360°), for float64 inputs.
+
+    An angle exactly on a boundary can round to just below it. The nudge is far above that error and far below the
+    distance from a boundary of any other angle that 8-bit pixels can make.
+    """
+    return torch.atan2(y, x).mul_(bins / math.tau).add_(1e-11).floor_().int() % bins
+
+
+def hsi_hue_bin(red_green: Tensor, green_blue: Tensor, bins: int) -> Tensor:
+    """The bin of ``H = atan2(√3·(G−B), 2R−G−B)``."""
+    return angle_bin(math.sqrt(3) * green_blue.double(), (2 * red_green + green_blue).double(), bins)
+
+
+def hexcone_hue(red_green: Tensor, green_blue: Tensor) -> tuple[Tensor, Tensor]:
+    """HSV hue in turns, as a numerator and a denominator of whole numbers."""
+    red, green, blue = red_green, torch.zeros_like(red_green), -green_blue
+    top = torch.maximum(red, blue).clamp(min=0)
+    chroma = (top - torch.minimum(red, blue).clamp(max=0)).clamp(min=1)
+    from_green_or_blue = torch.where(top == green, 2 * chroma + blue - red, 4 * chroma + red - green)
+    return torch.where(top == red, green - blue, from_green_or_blue) % (6 * chroma), 6 * chroma
+
+
+def ratio_bin(part: Tensor, whole: Tensor, bins: int) -> Tensor:
+    """The bin of ``part / whole`` in [0, 1], in whole numbers. 0/0 is 0, and 1 joins the last bin."""
+    return (part * bins // whole.clamp(min=1)).clamp(0, bins - 1)
+
+
+def _table(values: Tensor, device: torch.device) -> Tensor:
+    """``values`` in one row of the narrowest type, so that more of it stays in the cache."""
+    top = int(values.max())
+    return values.flatten().to(device, torch.uint8 if top < 2**8 else torch.int16 if top < 2**15 else torch.int32)
+
+
+@lru_cache(maxsize=16)
+def hue_table(hsv: bool, bins: int, device: torch.device) -> Tensor:
+    """The hue bin at ``(R−G + HUE_REACH)·HUE_SIDE + (G−B + HUE_REACH)``."""
+    steps = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH
+    red_green, green_blue = torch.meshgrid(steps, steps, indexing="ij")
+    if hsv:
+        return _table(ratio_bin(*hexcone_hue(red_green, green_blue), bins), device)
+    return _table(hsi_hue_bin(red_green, green_blue, bins), device)
+
+
+@lru_cache(maxsize=16)
+def tone_table(hsv: bool, saturations: int, brightnesses: int, device: torch.device) -> Tensor:
+    """``brightness bin · saturations + saturation bin`` at ``darkest·LEVELS + level``."""
+    darkest, level = torch.arange(256, device="cpu")[:, None], torch.arange(LEVELS, device="cpu")
+    channels = 1 if hsv else 3
+    saturation = ratio_bin(level - channels * darkest, level, saturations)
+    brightness = ratio_bin(level, torch.full_like(level, 255 * channels), brightnesses)
+    return _table(brightness * saturations + saturation, device)
+
+
+@lru_cache(maxsize=16)
+def edge_table(bins: int, threshold: float, device: torch.device) -> Tensor:
+    """The direction bin at ``(gy + EDGE_REACH)·EDGE_SIDE + (gx + EDGE_REACH)``, or ``bins`` where there is no edge."""
+    steps = torch.arange(EDGE_SIDE, dtype=torch.int32, device="cpu") - EDGE_REACH
+    gy, gx = steps[: 2 * EDGE_REACH + 1, None], steps
+    weak = gx * gx + gy * gy < max(threshold**2, 1)
+    return _table(angle_bin(gy.double(), gx.double(), bins).masked_fill_(weak, bins), device)
+
+
+def tables(hsv: bool, bins: list[int], threshold: float, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """The hue, tone and edge tables for ``bins`` = [hue, saturation, brightness, direction]. 0 bins: not needed."""
+    hues, saturations, brightnesses, directions = bins
+    hue = hue_table(hsv, max(hues, 1), device)
+    tone = tone_table(hsv, max(saturations, 1), max(brightnesses, 1), device)
+    return hue, tone, edge_table(directions, threshold, device) if directions else hue

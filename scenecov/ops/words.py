@@ -1,0 +1,72 @@
+"""From descriptors to visual words, and from words to their counts in each region."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from scenecov.errors import InputError, require_positive
+from scenecov.ops.dispatch import register
+from scenecov.ops.grid import Grid, cell_of, check_grid
+from scenecov.ops.products import products
+
+
+def quantize_body(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
+    """The plain-torch form of the op, for float32 ``(N, D)`` and ``(words, D)``."""
+    scaled, lengths = -2 * vocabulary, vocabulary.square().sum(1)
+    tiles = descriptors.split(max(1, 2**24 // len(vocabulary)))
+    return torch.cat([products(tile, scaled, lengths).argmin(1) for tile in tiles])
+
+
+def _fake(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
+    return descriptors.new_empty(descriptors.shape[0], dtype=torch.int64)
+
+
+register("quantize", "(Tensor descriptors, Tensor vocabulary) -> Tensor", quantize_body, _fake)
+
+
+def quantize(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
+    """The nearest word of each descriptor: ``(..., N, D)`` and ``(words, D)`` give ``(..., N)`` int64.
+
+    Distances are compared in float32, a tile at a time.
+
+    >>> quantize(torch.tensor([[0.9, 0.0], [0.2, 0.7]]), torch.tensor([[0.0, 1.0], [1.0, 0.0]])).tolist()
+    [1, 0]
+    """
+    if vocabulary.ndim != 2 or 0 in vocabulary.shape or descriptors.shape[-1:] != vocabulary.shape[1:]:
+        raise InputError(
+            "Pass descriptors (..., N, D) and a vocabulary (words, D) with at least one word; "
+            f"got {tuple(descriptors.shape)} and {tuple(vocabulary.shape)}."
+        )
+    if descriptors.device != vocabulary.device:
+        raise InputError(f"The descriptors are on {descriptors.device} and the vocabulary on {vocabulary.device}.")
+    flat = descriptors.detach().reshape(-1, vocabulary.shape[1]).float()
+    return torch.ops.scenecov.quantize.default(flat, vocabulary.detach().float()).view(descriptors.shape[:-1])
+
+
+def word_histogram(
+    words: Tensor, centres: Tensor, num_words: int, size: Sequence[int], grid: Grid = (10, 10)
+) -> Tensor:
+    """How often each word occurs in each region: ``(B, num_words, rows, cols)`` float32 counts.
+
+    ``words`` is ``(B, N)``. ``centres`` holds x, y in pixels of an image of ``size`` = (height, width): ``(N, 2)`` for
+    a dense grid, ``(B, N, 2)`` for detected points. A word outside ``range(num_words)``, such as the −1 that pads a
+    short list, and a point outside the image are not counted.
+
+    >>> words, centres = torch.tensor([[1, 1, -1]]), torch.tensor([[2.0, 2.0], [8.0, 2.0], [0.0, 0.0]])
+    >>> word_histogram(words, centres, num_words=2, size=(10, 10), grid=(1, 2))[0, :, 0].tolist()
+    [[0.0, 0.0], [1.0, 1.0]]
+    """
+    require_positive(num_words=num_words)
+    if words.ndim != 2 or words.is_floating_point() or centres.shape[-2:] != (words.shape[1], 2):
+        raise InputError(
+            "Pass whole-number words (B, N) and centres (N, 2) or (B, N, 2); "
+            f"got {words.dtype} {tuple(words.shape)} and {tuple(centres.shape)}."
+        )
+    height, width = size
+    rows, cols = check_grid(grid, height, width)
+    words, (x, y) = words.long(), centres.floor().long().unbind(-1)
+    counted = (words >= 0) & (words < num_words) & ((x >= 0) & (x < width) & (y >= 0) & (y < height))
+    slots = (words * (rows * cols) + (cell_of(y, height, rows) * cols + cell_of(x, width, cols))) * counted
+    counts = torch.zeros(words.shape[0], num_words * rows * cols, dtype=torch.float32, device=words.device)
+    return counts.scatter_add_(1, slots, counted.float()).view(-1, num_words, rows, cols)
