@@ -24,9 +24,9 @@ seed: 0
 size: [256, 256]  # every photo is resized to this height and width
 grey: null  # whether colour features keep brightness alone; by default, if every photo is grey
 views:
-  count: 2
+  count: 6
   crop: 0.7
-  color: 0.15
+  color: 0.2
   dusk: 0.0
   grey: 0.0
   blur: 0.0
@@ -38,7 +38,7 @@ search:
   expand: 0
 
 training:
-  learning_rate: 5.0e-3
+  learning_rate: 1.0e-2
   weight_decay: 0.1
   batch_size: 16
   balance: 0.3

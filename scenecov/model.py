@@ -40,7 +40,8 @@ class SceneModel(Fitted):
 
     Images are resized to ``size`` first. ``scorers`` rank categories from the COV, or with ``scored="embedding"`` from
     that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
-    or, in a model without concepts, by their flattened features.
+    or, in a model without concepts, by their flattened features. A photo whose best score is below ``floor`` has no
+    category.
     """
 
     trained_on: Tensor  # the first 8 bytes of each training photo's digest, so that no experiment scores on them
@@ -57,6 +58,7 @@ class SceneModel(Fitted):
         embedding: nn.Module | None = None,
         scored: str = "cov",
         size: Sequence[int] = (256, 256),
+        floor: float | None = None,
         note: str = "",
     ) -> None:
         super().__init__("trained_on")
@@ -71,7 +73,7 @@ class SceneModel(Fitted):
         self.scorers = nn.ModuleDict(scorers)
         self.concepts, self.categories = list(concepts), list(categories)
         self.method = (method or next(iter(scorers))) if scorers else None
-        self.scored, self.size, self.note = scored, tuple(size), note
+        self.scored, self.size, self.floor, self.note = scored, tuple(size), floor, note
 
     @property
     def feature_names(self) -> list[str]:
@@ -123,6 +125,12 @@ class SceneModel(Fitted):
         embedding = self.embed(cov, features)
         scores = self.scorers[self.method](self.scored_vector(cov, embedding)) if self.method else None
         return Description(concept_map, cov, embedding, scores)
+
+    def name_categories(self, category_scores: Tensor) -> list[str | None]:
+        """Each photo's best category, or None where it is of none of them."""
+        scores, numbers = (values.tolist() for values in category_scores.max(1))
+        known = [self.floor is None or score >= self.floor for score in scores]
+        return [self.categories[number] if sure else None for number, sure in zip(numbers, known, strict=True)]
 
     def embed(self, cov: Tensor | None, features: Tensor) -> Tensor:
         if self.embedding is not None:

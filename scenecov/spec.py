@@ -1,4 +1,7 @@
-"""A module as plain data, ``{"_target_": class, argument: value}``, and back. Configs and saved models share the form."""
+"""A module as plain data, ``{"_target_": class, argument: value}``, and back.
+
+Configs and saved models share the form.
+"""
 
 import inspect
 import os
@@ -15,7 +18,10 @@ _GIVEN = "_scenecov_arguments"
 
 
 def resolve(target: str, trust: Collection[str] | None = None) -> type[nn.Module]:
-    """The module class with the dotted name ``target``. Unless ``trust`` is None, it names the other packages allowed."""
+    """The module class with the dotted name ``target``.
+
+    Unless ``trust`` is None, it names the other packages allowed.
+    """
     path, _, name = str(target).rpartition(".")
 
     def require_trusted(module: str) -> None:
@@ -40,7 +46,7 @@ def resolve(target: str, trust: Collection[str] | None = None) -> type[nn.Module
 
 
 def build(spec: Any, trust: Collection[str] | None = None, **offered: Any) -> Any:
-    """Build ``spec`` and the modules within it. Each of ``offered`` is passed if the class has such an argument."""
+    """Build ``spec`` and the modules within it. Each of ``offered`` goes to the classes that take it."""
     if isinstance(spec, list | tuple):
         return [build(item, trust) for item in spec]
     if not isinstance(spec, Mapping):
@@ -50,7 +56,7 @@ def build(spec: Any, trust: Collection[str] | None = None, **offered: Any) -> An
     kind = resolve(spec["_target_"], trust)
     signature = inspect.signature(kind)
     arguments = {key: value for key, value in offered.items() if key in signature.parameters}
-    arguments |= {key: build(value, trust) for key, value in spec.items() if key != "_target_"}
+    arguments |= {key: build(value, trust, **offered) for key, value in spec.items() if key != "_target_"}
     try:
         signature.bind(**arguments)
     except TypeError as error:

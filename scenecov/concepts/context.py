@@ -28,7 +28,8 @@ class _Block(nn.Module):
 
 
 class ContextNet(nn.Module):
-    """Standardises the features, adds a learned position, and mixes each region with its neighbours and the photo's mean.
+    """Standardises the features, adds a learned position, and mixes each region with its neighbours and the photo's
+    mean.
 
     ``root`` takes signed square roots first, which suits histograms. In training, each photo loses a share ``dropout``
     of its feature channels and skips each block with the chance ``skip``. With ``depth=0`` it is a linear head.

@@ -46,7 +46,10 @@ def tint(photo: Image.Image, top: Tensor, concepts: Sequence[str]) -> Image.Imag
 
 
 def overlay(photo: Image.Image, concept_map: Tensor, concepts: Sequence[str], side: int = 900) -> Image.Image:
-    """``photo``, ``side`` pixels long, with its tinted and named regions and a legend. ``concept_map`` is ``(C, 10, 10)``."""
+    """``photo``, ``side`` pixels long, with its tinted and named regions and a legend.
+
+    ``concept_map`` is ``(C, 10, 10)``.
+    """
     scale = side / max(photo.size)
     size = max(400, round(photo.width * scale)), max(200, round(photo.height * scale))
     top, shares = concept_map.argmax(0), concept_map.mean((1, 2))

@@ -13,6 +13,7 @@ from scenecov.fitted import Fitted
 from scenecov.ops.products import full_precision, products, rbf_kernel
 
 _ROWS = 4096  # regions in a block of the kernel matrix
+_ACTIVE = 0.1  # about the share of margins that lie on the hinge's rounded corner
 _HELD_BYTES = 2**31  # blocks beyond this much are computed again when needed
 
 
@@ -33,7 +34,7 @@ class SVMClassifier(Fitted):
         C: float = 8.0,
         gamma: float = 0.5,
         landmarks: int = 1024,
-        iterations: int = 60,
+        iterations: int = 30,
         seed: int = 0,
     ) -> None:
         super().__init__("support", "weights", "bias")
@@ -109,13 +110,9 @@ class SVMClassifier(Fitted):
         return as_map(torch.cat(margins), features)
 
 
-_ACTIVE = 0.1  # about the share of margins that lie on the hinge's rounded corner
-_CORNER = 1.0
-
-
 def _hinge(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """The summed hinge loss of each true concept against each other one, its corner rounded, and its gradient."""
+    """The summed hinge loss of each true concept against each other one, quadratic within the margin, and its gradient."""
     shortfall = (scores - scores.gather(1, truth[:, None]) + 1).clamp_(min=0).scatter_(1, truth[:, None], 0)
-    pull = (shortfall / _CORNER).clamp_(max=1)
-    loss = (pull * (shortfall - pull * (_CORNER / 2))).sum()
+    pull = shortfall.clamp(max=1)
+    loss = (pull * (shortfall - pull / 2)).sum()
     return loss, pull.scatter_(1, truth[:, None], -pull.sum(1, keepdim=True))

@@ -92,7 +92,8 @@ def coco(
     test_list: str | None = None,
     name: str = "coco",
 ) -> Dataset:
-    """The photos under ``root/images`` that the ``annotations`` name: by default, every JSON file in ``root/annotations``.
+    """The photos under ``root/images`` that the ``annotations`` name: by default, every JSON file in
+    ``root/annotations``.
 
     Files of ``instances`` are laid over the others, as things stand before stuff.
     """

@@ -9,7 +9,7 @@ import platformdirs
 from scenecov.errors import InputError
 
 RAW_SUFFIXES = frozenset(
-    ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srf .srw".split()
+    ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srw".split()
 )
 CAMERA_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .heic .heif .hif".split())  # what a camera writes beside a RAW file
 SUFFIXES = RAW_SUFFIXES | CAMERA_SUFFIXES | frozenset(".png .tif .tiff .webp .avif .bmp .gif .mpo .ppm .pgm".split())

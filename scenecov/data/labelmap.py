@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from pathlib import Path
 
 from scenecov.data.tables import fold_name, read_text
@@ -11,6 +12,7 @@ from scenecov.errors import InputError
 
 _NUMBER = r"\d+(?:\.0+)?"
 _HEX = re.compile(r"#[0-9a-fA-F]{6}")
+_FIELDS = re.compile(r"\d\s*,\s*\d+\s*(:|$)")  # a colour that lacks a number: a mistake, and no title
 _HEADINGS = frozenset(["name", "names", "label", "labels", "class", "classes"])
 
 
@@ -29,9 +31,9 @@ class LabelMap:
             raise InputError(f"{where}: expected a class name with a value, a colour r,g,b from 0 to 255, or both.")
         keys = [(self.values, numbers[0] if len(numbers) in (1, 4) else len(self.classes))]
         keys += [(self.colors, int.from_bytes(bytes(color)))] if color else []
-        if any(key in table and fold_name(self.classes[table[key]]) == fold_name(name) for table, key in keys):
-            if all(key in table for table, key in keys[-1:]):
-                return  # the same line twice
+        table, key = keys[-1]
+        if key in table and fold_name(self.classes[table[key]]) == fold_name(name):
+            return  # the same line twice
         for table, key in keys:
             if key in table:
                 raise InputError(f"{where}: {name!r} has the same value or colour as {self.classes[table[key]]!r}.")
@@ -63,22 +65,28 @@ def _entries(source: Path | Mapping[object, object]) -> Iterator[tuple[str, str,
         return
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
     entries = [
-        (f"{source}, line {number}", *_split(line))
+        (f"{source}, line {number}", *_split(line), line)
         for number, line in lines
         if line.strip(',;:\t "') and (not line.lstrip('"').startswith("#") or _HEX.match(line))
     ]
     # Lines above the first that is as full as most are a title or a header.
-    counts = [len(numbers) for _, _, numbers in entries]
+    counts = [len(numbers) for _, _, numbers, _ in entries]
     usual = max(reversed(counts), key=counts.count, default=0)
-    entries = entries[counts.index(usual) :] if usual else [e for e in entries if fold_name(e[1]) not in _HEADINGS]
-    for where, name, numbers in entries:
+    if usual:
+        entries = list(dropwhile(lambda entry: len(entry[2]) != usual and not _FIELDS.search(entry[3]), entries))
+    elif entries and fold_name(entries[0][1]) in _HEADINGS:
+        entries = entries[1:]
+    for where, name, numbers, _ in entries:
         if len(numbers) != usual:
             raise InputError(f"{where}: {name!r} has {len(numbers)} numbers, where the other classes have {usual}.")
         yield where, name, numbers
 
 
 def _split(line: str) -> tuple[str, list[int]]:
-    """A line's name and its numbers. Of several fields of text, such as CVAT's parts and actions, the first is the name."""
+    """A line's name and its numbers.
+
+    Of several fields of text, such as CVAT's parts and actions, the first is the name.
+    """
     fields = [part.strip(" \"'()[]\xa0") for part in re.split(r"[:,;=|\t]", line)]
     if len(fields) == 1:  # "3 sky", "sky 3", "64 128 64 tall grass"
         spaced = re.fullmatch(rf"((?:{_NUMBER}\s+)*)(.*?)((?:\s+{_NUMBER})*)", fields[0])

@@ -42,7 +42,10 @@ def siftflow(
     test_list: str | None = None,
     name: str = "siftflow",
 ) -> Dataset:
-    """The photos of the categories in ``keep``, or all. ``root`` is the archive's folder, or one that holds ``siftflow``."""
+    """The photos of the categories in ``keep``, or all.
+
+    ``root`` is the archive's folder, or one that holds ``siftflow``.
+    """
     home = existing_folder(root, "data.root")
     home = home / "siftflow" if (home / "siftflow" / "Images").is_dir() else home
     for part in ("Images", "SemanticLabels"):

@@ -17,7 +17,7 @@ class Views:
 
     count: int = 2
     crop: float = 0.7  # the least share of each side that a crop keeps; sides vary apart, as formats do
-    color: float = 0.15  # the spread of exposure, contrast, saturation and white balance
+    color: float = 0.2  # the spread of exposure, contrast, saturation and white balance
     dusk: float = 0.0  # the chance of each of these three
     grey: float = 0.0
     blur: float = 0.0

@@ -29,7 +29,8 @@ def address(picture: Figure | Image.Image) -> str:
             picture.savefig(buffer, format="png", dpi=100)
     else:
         picture.save(buffer, "JPEG", quality=85)
-    return f"data:image/{'png' if isinstance(picture, Figure) else 'jpeg'};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    kind = "png" if isinstance(picture, Figure) else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _panels(count: int, width: float = 2.6, height: float = 2.5, legend: int = 1) -> tuple[Figure, list[Any]]:

@@ -32,12 +32,14 @@ class Fitter:
         self.seed, self.memory, self.start = seed, memory_gb * 2**30, start
         self._fixed: dict[str, nn.Module] = {}
         self._stages: dict[str, SceneModel] = {}
-        self.fold, self.training = "", torch.empty(0)
+        self.fold, self.training = "", torch.empty(0, dtype=torch.int64)
 
     def start_fold(self, name: str, training: Tensor) -> None:
+        """Forget what was fitted, unless the photos are the same, as they are for the final model of a fixed split."""
+        if not torch.equal(training, self.training):
+            self.store.start_fold()
+            self._stages.clear()
         self.fold, self.training = name, training
-        self.store.start_fold()
-        self._stages.clear()
 
     def features(self, method: Method) -> nn.Module:
         """A method's unfitted features. Fixed ones are built once, since an encoder takes seconds to load."""
@@ -70,6 +72,7 @@ class Fitter:
                 spec.build(method.embedding),
                 method.retrieval["scored"],
                 self.photos.size,
+                method.retrieval.get("floor"),
                 self.photos.dataset.note,
             )
             .to(self.store.device)

@@ -100,7 +100,8 @@ class PhotoSet:
             shapes = height / width, mask.shape[0] / mask.shape[1]
             if min(shapes) < 0.9 and max(shapes) > 1.1:
                 raise InputError(
-                    f"{sample.path} is {width}×{height} when upright, but {sample.mask_name} is {mask.shape[1]}×{mask.shape[0]}. "
+                    f"{sample.path} is {width}×{height} when upright, but {sample.mask_name} is "
+                    f"{mask.shape[1]}×{mask.shape[0]}. "
                     "Was it labelled without the photo's EXIF rotation? Turn the mask to match."
                 )
         small = F.interpolate(mask[None, None].float(), _SMALL_MASK, mode="nearest-exact")[0, 0].short()
@@ -192,7 +193,8 @@ class PhotoSet:
             lacking = [name for number, name in enumerate(self.categories) if number not in trained]
             if lacking or not trained:
                 raise InputError(
-                    f"No photo{' of ' + listing(lacking) if lacking else ''} is left to train on when fold {fold} is held out: "
+                    f"No photo{' of ' + listing(lacking) if lacking else ''} is left to train on when fold {fold} "
+                    "is held out: "
                     "they are all in the test list, or in one group."
                 )
         return assigned
@@ -202,7 +204,8 @@ class PhotoSet:
         sizes = Counter(sample.category for sample in samples)
         if small := [f"{name} ({sizes[name]})" for name in self.categories if sizes[name] < count]:
             raise InputError(
-                f"These categories have fewer photos than the {count} folds: {listing(small)}. Add photos or lower folds."
+                f"These categories have fewer photos than the {count} folds: {listing(small)}. Add photos or "
+                "lower folds."
             )
         if len(set(units)) < count:
             raise InputError(

@@ -50,7 +50,8 @@ def run(config: DictConfig) -> dict[str, Any]:
     dataset = instantiate(config.data, _convert_="all")
     if start and (start.classifier is None or start.concepts != list(dataset.concepts)):
         raise InputError(
-            f"The model in init has the concepts {start.concepts}, and the data {list(dataset.concepts)}. Set data.concepts to match."
+            f"The model in init has the concepts {start.concepts}, and the data {list(dataset.concepts)}. Set "
+            "data.concepts to match."
         )
     cache = Path(str(config.cache_dir)).expanduser() if config.cache_dir else cache_folder()
     with progress("Opening photos", leader) as tick:
@@ -82,7 +83,8 @@ def run(config: DictConfig) -> dict[str, Any]:
         fitter.folder = folder.path
         os.environ[_LEADER_FOLDER] = str(folder.path.resolve())
         say(
-            f"{config.name}: {len(photos)} photos of {dataset.name}, on {device}. {'Resuming' if folder.resumed else 'Writing to'} {folder.path}"
+            f"{config.name}: {len(photos)} photos of {dataset.name}, on {device}. "
+            f"{'Resuming' if folder.resumed else 'Writing to'} {folder.path}"
         )
         outputs.write_settings(folder.path, settings | {"output_dir": str(folder.path)}, dataset.note)
         results = _cross_validate(fitter, methods, folds, settings, folder)

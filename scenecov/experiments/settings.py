@@ -1,7 +1,7 @@
 """From a Hydra config to the methods that a run compares."""
 
 import inspect
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -48,9 +48,13 @@ def methods_of(config: dict[str, Any], photos: PhotoSet) -> list[Method]:
         if unknown := [key for key in row if key not in keys]:
             raise InputError(f"The row {name} sets {unknown[0]!r}, which a row cannot. {choices(unknown[0], keys)}")
         method = Method(name, **{key: row.get(key, config[key]) for key in keys})
+        if config.get("halves") and isinstance(method.classifier, dict):
+            method = replace(
+                method, classifier={"_target_": "scenecov.concepts.Halves", "classifier": method.classifier}
+            )
+        if optional and not only and (not labelled if method.classifier else len(photos.categories) < 2):
+            continue
         if method.classifier and not labelled:
-            if optional and not only:
-                continue
             raise InputError(
                 f"{name} needs region labels, and this data has none. {' '.join(photos.notices[:2])} "
                 "For photos with categories alone, use +experiment=bow_images."

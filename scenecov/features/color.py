@@ -1,7 +1,6 @@
 """Colour statistics of regions. With ``grey``, for sets of grey photos, only those of brightness are kept."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov import ops
@@ -41,6 +40,7 @@ class MeanColor(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         small = resize(as_rgb(images), (self.grid[0] * self.parts, self.grid[1] * self.parts)).float()
-        red, green, blue = F.pixel_unshuffle(small.contiguous(), self.parts).chunk(3, 1)
+        blocks = small.unflatten(3, (self.grid[1], self.parts)).unflatten(2, (self.grid[0], self.parts))
+        red, green, blue = blocks.permute(0, 1, 3, 5, 2, 4).flatten(2, 3).unbind(1)
         light = red + green + blue + 24  # the offset keeps noise in the dark from counting as colour
         return torch.cat([light / 765, (red - green) / light, (blue - (red + green) / 2) / light], 1)

@@ -113,5 +113,6 @@ def _create(name: str, size: int, pretrained: bool) -> Any:
     except Exception as error:  # the hub's client raises its own types, and those of the HTTP library beneath it
         raise InputError(
             f"The encoder {name} could not be fetched or built ({type(error).__name__}: {str(error)[:200]}). "
-            'It is downloaded from huggingface.co on first use. Without a network, use the model "fast", which needs no download.'
+            "It is downloaded from huggingface.co on first use. "
+            'Without a network, use the model "fast", which needs no download.'
         ) from error

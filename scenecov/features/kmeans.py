@@ -9,7 +9,10 @@ from scenecov.ops import quantize
 
 @torch.no_grad()
 def kmeans(points: Tensor, clusters: int, iterations: int = 20, seed: int = 0) -> Tensor:
-    """``(clusters, D)`` centres of ``(N, D)`` points, by Lloyd's algorithm. An empty cluster restarts at a random point."""
+    """``(clusters, D)`` centres of ``(N, D)`` points, by Lloyd's algorithm.
+
+    An empty cluster restarts at a random point.
+    """
     require_positive(clusters=clusters)
     if points.ndim != 2 or not len(points):
         raise InputError(f"k-means needs points (N, D) with N of at least 1; got {tuple(points.shape)}.")

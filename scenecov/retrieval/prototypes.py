@@ -40,7 +40,7 @@ class Prototypes(Fitted):
             sphere = identity * (float(vectors.var(0, correction=0).mean()) + 1e-12)
             spreads = torch.stack([some.cpu().double().T.cov(correction=0).view_as(identity) for some in members])
             lower = torch.linalg.cholesky(spreads.lerp(sphere, self.shrinkage))
-            self.whitening = torch.linalg.solve_triangular(lower, identity, upper=False).to(self.means)
+            self.whitening = torch.linalg.solve_triangular(lower, identity, upper=False).to(self.means).contiguous()
         return self
 
     def forward(self, vectors: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class CategorySVM(Fitted):
         used = weights.any(0)
         fitted = points[used], weights[:, used], bias, torch.tensor(gamma)
         self.support, self.weights, self.bias, self.width = (
-            value.to(vectors.device, torch.float32) for value in fitted
+            value.to(vectors.device, torch.float32).contiguous() for value in fitted
         )
         return self
 

@@ -1,8 +1,8 @@
 """The same work done with other libraries, as fast as we know how. Arrays are ``(B, H, W, 3)`` uint8, RGB."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cv2
@@ -36,18 +36,95 @@ def _regions(height: int, width: int) -> tuple[Array, Array]:
     return numbers.byte().numpy(), areas.view(100, 1).float().numpy()
 
 
-def opencv_histograms(photo: Array) -> Array:
-    """``(100, 156)``: one 2-D ``calcHist`` over (region, value) per channel. OpenCV has no HSI, so this is HSV."""
+def opencv_histograms(photo: Array, color: bool = True, edges: bool = True) -> Array:
+    """``(100, bins)``: one 2-D ``calcHist`` over (region, value) per channel. OpenCV has no HSI, so this is HSV."""
     regions, areas = _regions(*photo.shape[:2])
-    hsv, grey = cv2.cvtColor(photo, cv2.COLOR_RGB2HSV), cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
-    counts = [
-        cv2.calcHist([regions, hsv], [0, 1 + channel], None, [100, bins], [0, 100, 0, top])
-        for channel, (bins, top) in enumerate([(36, 180), (32, 256), (16, 256)])
-    ]
-    gx = cv2.Sobel(grey, cv2.CV_32F, 1, 0, borderType=cv2.BORDER_REPLICATE)
-    gy = cv2.Sobel(grey, cv2.CV_32F, 0, 1, borderType=cv2.BORDER_REPLICATE)
-    magnitude, angle = cv2.cartToPolar(gx, gy, angleInDegrees=True)
-    direction = cv2.convertScaleAbs(angle, alpha=1 / 5, beta=-0.499)
-    edges = cv2.compare(magnitude, 32.0, cv2.CMP_GE)  # type: ignore[call-overload]
-    counts.append(cv2.calcHist([regions, direction], [0, 1], edges, [100, 72], [0, 100, 0, 72]))
+    counts = []
+    if color:
+        hsv = cv2.cvtColor(photo, cv2.COLOR_RGB2HSV)
+        for channel, (bins, top) in enumerate([(36, 180), (32, 256), (16, 256)], 1):
+            counts.append(cv2.calcHist([regions, hsv], [0, channel], None, [100, bins], [0, 100, 0, top]))
+    if edges:
+        grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+        gx = cv2.Sobel(grey, cv2.CV_32F, 1, 0, borderType=cv2.BORDER_REPLICATE)
+        gy = cv2.Sobel(grey, cv2.CV_32F, 0, 1, borderType=cv2.BORDER_REPLICATE)
+        magnitude, angle = cv2.cartToPolar(gx, gy, angleInDegrees=True)
+        direction = cv2.convertScaleAbs(angle, alpha=1 / 5, beta=-0.499)
+        strong = cv2.compare(magnitude, 32.0, cv2.CMP_GE)  # type: ignore[call-overload]
+        counts.append(cv2.calcHist([regions, direction], [0, 1], strong, [100, 72], [0, 100, 0, 72]))
     return np.concatenate(counts, 1) / areas
+
+
+def _region_means(values: Array) -> Array:
+    """``(10, 10, channels)``, from an integral image."""
+    ys, xs = (np.arange(11) * side // 10 for side in values.shape[:2])
+    sums = np.diff(np.diff(cv2.integral(values, sdepth=cv2.CV_64F)[ys][:, xs], axis=0), axis=1)
+    return sums / np.outer(np.diff(ys), np.diff(xs))[..., None]
+
+
+def _float_hsv(photo: Array) -> Array:
+    return cv2.cvtColor(photo * np.float32(1 / 255), cv2.COLOR_RGB2HSV)
+
+
+def opencv_moments(photo: Array) -> Array:
+    """``(10, 10, 6)``."""
+    hsv = _float_hsv(photo)
+    mean = _region_means(hsv)
+    deviation = np.sqrt(np.maximum(_region_means(hsv * hsv) - mean**2, 0))
+    return (np.stack([mean, deviation], 3) / [[360], [1], [1]]).reshape(10, 10, 6)
+
+
+def pywavelets_features(photo: Array) -> Array:
+    """``(10, 10, 18)``."""
+    import pywt
+
+    smooth, energies = _float_hsv(photo), []
+    for _ in range(2):
+        smooth, details = pywt.dwt2(smooth[: len(smooth) // 2 * 2, : smooth.shape[1] // 2 * 2], "haar", axes=(0, 1))
+        energies += [_region_means(np.abs(detail)) for detail in details]
+    return (np.stack(energies, 3) / [[360], [1], [1]]).reshape(10, 10, 18)
+
+
+def opencv_sift(centres: Sequence[Sequence[float]], patch: int = 16) -> Callable[[Array], Array]:
+    """A function from a photo to OpenCV's descriptors ``(N, 128)`` at ``centres``.
+
+    Its window is six keypoint sizes wide.
+    """
+    points = [cv2.KeyPoint(x, y, patch / 6, 0) for x, y in centres]
+    return lambda photo: cv2.SIFT.create().compute(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), points)[1]
+
+
+def kornia_sift(images: torch.Tensor, step: int = 8, patch: int = 16) -> Callable[[], torch.Tensor]:
+    """kornia's descriptors of the same patches, as ``(B, N, 128)`` in scenecov's order."""
+    from kornia.feature import SIFTDescriptor
+
+    describe = SIFTDescriptor(patch, rootsift=False).to(images.device)
+
+    @torch.no_grad()
+    def work() -> torch.Tensor:
+        patches = (images.float().mean(1) / 255).unfold(1, patch, step).unfold(2, patch, step)
+        tiles = patches.reshape(-1, 1, patch, patch).split(1024 if images.is_cpu else 65536)
+        return torch.cat([describe(tile) for tile in tiles]).view(len(images), -1, 8, 16).mT.flatten(2)
+
+    return work
+
+
+def faiss_search(base: Array, k: int) -> Callable[[Array], Array]:
+    """A function from queries to the indices of their ``k`` nearest rows, on a flat index that is already built."""
+    import faiss
+
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    index = faiss.IndexFlatL2(base.shape[1])
+    index.add(base)
+    return lambda queries: index.search(queries, k)[1]
+
+
+def count_words(words: Array, regions: Array, num_words: int) -> Array:
+    """``(B, num_words, 100)`` counts, by one ``bincount``."""
+    slots = (np.arange(len(words))[:, None] * num_words + words) * 100 + regions
+    return np.bincount(slots.ravel(), minlength=len(words) * num_words * 100).reshape(len(words), num_words, 100)
+
+
+def over_photos(work: Callable[[Array], Array], images: torch.Tensor) -> Callable[[], Array]:
+    """``work`` on each of a batch, which is given to it in OpenCV's own layout, for free."""
+    return partial(each_photo, work, images.permute(0, 2, 3, 1).contiguous().cpu().numpy())

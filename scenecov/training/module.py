@@ -39,7 +39,7 @@ class SceneModule(lightning.LightningModule):
         self,
         model: SceneModel,
         data: TrainingSet,
-        learning_rate: float = 5e-3,
+        learning_rate: float = 1e-2,
         weight_decay: float = 0.1,
         batch_size: int = 16,
         balance: float = 0.3,
@@ -63,7 +63,7 @@ class SceneModule(lightning.LightningModule):
             raise InputError("No training photo has region labels.")
 
     def train_dataloader(self) -> DataLoader[int]:
-        draws = _Draws(self.photos, len(self.shares), self.seed, self.trainer.global_rank, self.trainer.world_size)
+        draws = _Draws(self.photos, len(self.shares), self.seed, self.trainer)
         return DataLoader(range(len(self.shares) * self.shares.shape[1]), self.batch_size, sampler=draws)  # type: ignore[arg-type]
 
     def on_before_batch_transfer(self, batch: Tensor, dataloader_idx: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -113,20 +113,17 @@ def _one_cycle(done: float) -> float:
 class _Draws(Sampler[int]):
     """Each photo once an epoch, in one of its views, as ``photo·V + view``. Processes share an epoch equally."""
 
-    def __init__(self, photos: Tensor, views: int, seed: int, rank: int, processes: int) -> None:
-        self.photos, self.views, self.seed, self.rank, self.processes = photos, views, seed, rank, processes
-        self.epoch = 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+    def __init__(self, photos: Tensor, views: int, seed: int, trainer: lightning.Trainer) -> None:
+        self.photos, self.views, self.seed, self.trainer = photos, views, seed, trainer
 
     def __len__(self) -> int:
-        return -(-len(self.photos) // self.processes)
+        return -(-len(self.photos) // self.trainer.world_size)
 
     def __iter__(self) -> Iterator[int]:
-        order = torch.randperm(len(self.photos), generator=torch.Generator().manual_seed(self.seed * 7919 + self.epoch))
-        order = order[(torch.arange(len(self)) * self.processes + self.rank) % len(order)]
-        return iter((self.photos[order] * self.views + (order + self.epoch) % self.views).tolist())
+        epoch = self.trainer.current_epoch
+        order = torch.randperm(len(self.photos), generator=torch.Generator().manual_seed(self.seed * 7919 + epoch))
+        order = order[(torch.arange(len(self)) * self.trainer.world_size + self.trainer.global_rank) % len(order)]
+        yield from (self.photos[order] * self.views + (order + epoch) % self.views).tolist()
 
 
 class _Tick(lightning.Callback):
@@ -143,9 +140,7 @@ def _quiet() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", ".*(does not have many workers|LeafSpec|in eval mode|exists and is not empty|logging interval)"
-        )
+        warnings.filterwarnings("ignore", ".*(many workers|LeafSpec|in eval mode|is not empty|logging interval)")
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         try:
@@ -164,7 +159,8 @@ def train(
 ) -> None:
     """Fit ``module.model`` in place and leave it on ``device``, in eval mode. ``options`` are Lightning's Trainer's.
 
-    With ``checkpoints``, a checkpoint is kept in that folder after each epoch, and training resumes from one found there.
+    With ``checkpoints``, a checkpoint is kept in that folder after each epoch, and training resumes from one found
+    there.
     """
     device, callbacks = torch.device(device), list(options.pop("callbacks", None) or [])
     callbacks += [_Tick(tick)] if tick else []

@@ -1,0 +1,42 @@
+# @package _global_
+# A frozen DINOv2-S under the context net, beside what the encoder's own embedding retrieves.
+defaults:
+  - override /features: encoder
+  - override /embedding: joint
+
+name: cov_accurate
+size: ["${features.size}", "${features.size}"]
+classifier:
+  root: false
+  depth: 2
+  dropout: 0.2
+views:
+  count: 2
+training:
+  learning_rate: 3.0e-3
+trainer:
+  max_epochs: 10
+search:
+  expand: 30
+parts:
+  mean: {_target_: scenecov.retrieval.MeanFeatures}
+  plain_search: {_target_: scenecov.retrieval.ExampleSearch, backend: "${search.backend}"}
+  no_scorers: {method: null, scored: cov, scorers: {}}
+rows:
+  cov_accurate: {}
+  unexpanded:
+    search: ${parts.plain_search}
+  plain_cov:
+    embedding: null
+    search: ${parts.plain_search}
+  encoder:
+    optional: true
+    classifier: null
+    embedding: ${parts.mean}
+    retrieval: ${parts.no_scorers}
+    search: ${parts.plain_search}
+  encoder_expanded:
+    optional: true
+    classifier: null
+    embedding: ${parts.mean}
+    retrieval: ${parts.no_scorers}

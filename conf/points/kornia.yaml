@@ -1,0 +1,5 @@
+defaults:
+  - opencv
+  - _self_
+
+library: kornia

@@ -1,0 +1,5 @@
+# Difference-of-Gaussian keypoints, as in Alqasrawi's paper.
+_target_: scenecov.features.KeypointSIFT
+library: opencv
+max_points: 1024
+contrast_threshold: 0.0

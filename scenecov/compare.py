@@ -1,0 +1,30 @@
+"""One table from the folders of a sweep, with the mean and spread over seeds.
+
+python -m scenecov.compare outputs/sweep-20270102-1200 --format latex
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scenecov.errors import InputError
+from scenecov.terminal import fail
+
+
+def main(
+    folders: Annotated[list[Path], typer.Argument(help="Runs, or folders with runs anywhere below them.")],
+    format: Annotated[str, typer.Option(help="markdown, csv or latex.")] = "markdown",
+    metrics: Annotated[str, typer.Option(help="Names parted by commas; by default, all.")] = "",
+) -> None:
+    """Print one table of the runs in FOLDERS. Runs that differ only in their seeds share a line."""
+    from scenecov.experiments.comparison import compare
+
+    try:
+        print(compare(folders, format, [name.strip() for name in metrics.split(",") if name.strip()]), end="")
+    except InputError as error:
+        fail(error)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,129 @@
+"""The rows for region classifiers, on 156-bin histograms with real labels."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from scenecov import ops
+from scenecov.concepts import ContextNet, KNNClassifier, SVMClassifier
+from scenecov.concepts.regions import pure_regions
+from scenecov.data import RegionLabels, demo
+from scenecov.data.batches import read_batches
+from scenecov.data.labels import mask_shares
+from scenecov.model import SceneModel
+from scenecov.timing.inputs import Inputs
+from scenecov.timing.measure import Case, Verdict, Work, same
+from scenecov.timing.op_cases import peer
+
+
+def _labelled(inputs: Inputs, per_category: int) -> tuple[Tensor, RegionLabels]:
+    """Drawn scenes, shuffled: the user's photos have no labels."""
+    samples = demo(per_category).samples
+    features = torch.cat(
+        [ops.hsi_edge_histogram(batch) for batch in read_batches([s.path for s in samples], (256, 256))]
+    )
+    shares = torch.cat([mask_shares(torch.from_numpy(s.mask())[None] + 1, 9) for s in samples if s.mask])
+    order = torch.randperm(len(samples), generator=torch.Generator().manual_seed(0))
+    return features[order].to(inputs.device), RegionLabels(shares[order], torch.eye(9, dtype=torch.bool)).to(
+        inputs.device
+    )
+
+
+def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor) -> Iterator[Case]:
+    """Fitting, then predicting, beside LIBSVM. Regions are ``(n, D)``."""
+    fitted: dict[str, Any] = {}
+    maps, points = tested[:, :, None, None], tested.cpu().numpy()
+
+    def fit() -> Any:
+        fitted["ours"] = SVMClassifier(int(concepts.max()) + 1).fit_regions(regions, concepts)
+        return fitted["ours"]
+
+    def libsvm() -> Any:
+        from sklearn.svm import SVC
+
+        fitted["theirs"] = SVC(C=8, gamma=0.5, cache_size=2000).fit(regions.cpu().numpy(), concepts.cpu().numpy())
+        return fitted["theirs"]
+
+    def as_accurate(ours: Tensor, theirs: Any) -> Verdict:
+        right = [
+            float((found.cpu().flatten() == truth.cpu()).float().mean()) for found in (ours, torch.from_numpy(theirs))
+        ]
+        return right[0] >= right[1] - 0.01, f"accuracy {right[0]:.3f}, {right[1]:.3f}"
+
+    def predict() -> Tensor:
+        return fitted["ours"](maps).argmax(1)
+
+    def libsvm_predict() -> Work:
+        return partial((fitted.get("theirs") or libsvm()).predict, points)
+
+    yield Case(
+        f"fit, {len(regions):,}",
+        len(regions),
+        fit,
+        {"LIBSVM": lambda: libsvm},
+        lambda _, m: as_accurate(predict(), m.predict(points)),
+        "regions",
+    )
+    yield Case(f"predict, {len(tested):,}", len(tested), predict, {"LIBSVM": libsvm_predict}, as_accurate, "regions")
+
+
+def region_svm(inputs: Inputs) -> Iterator[Case]:
+    regions, concepts, _ = pure_regions(*_labelled(inputs, 70 if inputs.full else 30))
+    count = 30_000 if inputs.full else 10_000
+    return svm_cases(regions[:count], concepts[:count], regions[-2000:], concepts[-2000:])
+
+
+def region_knn(inputs: Inputs) -> Iterator[Case]:
+    features, labels = _labelled(inputs, 70)
+    classifier, tested = KNNClassifier(9).fit(features[20:], labels[20:]), features[:20]
+    regions, concepts = classifier.regions.cpu().numpy(), classifier.concepts.cpu()
+    points = tested.movedim(1, 3).flatten(0, 2).cpu().numpy()
+
+    def sklearn() -> Any:
+        from sklearn.neighbors import KNeighborsClassifier
+
+        return KNeighborsClassifier(30, algorithm="brute").fit(regions, concepts.numpy())
+
+    def sklearn_from_maps() -> Any:
+        from sklearn.neighbors import KNeighborsClassifier
+
+        pure = labels[20:].pure().cpu().numpy()
+        return KNeighborsClassifier(30, algorithm="brute").fit(
+            features[20:].movedim(1, 3).cpu().numpy()[pure >= 0], pure[pure >= 0]
+        )
+
+    def faiss_vote() -> Work:
+        search = peer().faiss_search(regions, 30)
+        return lambda: concepts[search(points)].mode(1).values
+
+    def kept(ours: KNNClassifier, theirs: Any) -> Verdict:
+        return len(ours.regions) == theirs.n_samples_fit_, "same regions"
+
+    fit = partial(KNNClassifier(9).fit, features[20:], labels[20:])
+    yield Case(
+        f"fit, {len(regions):,}", len(regions), fit, {"scikit-learn": lambda: sklearn_from_maps}, kept, "regions"
+    )
+    peers = {"faiss": faiss_vote, "scikit-learn": lambda: partial(sklearn().predict, points)}
+    yield Case(
+        f"predict, {len(points):,}",
+        len(points),
+        lambda: classifier(tested).argmax(1),
+        peers,
+        partial(same, share=0.97),
+        "regions",
+    )
+
+
+def context_net(inputs: Inputs) -> Iterator[Case]:
+    from scenecov.training import SceneModule, TrainingSet, train
+
+    features, labels = _labelled(inputs, 30)
+    net = ContextNet(156, 9).to(inputs.device)
+    net.calibrate(features)
+    model = SceneModel(torch.nn.Identity(), net, concepts=[str(number) for number in range(9)])
+    data = TrainingSet(lambda photos, views: features[photos], [labels], torch.zeros(len(features), dtype=torch.int64))
+    yield Case("fit, 5 epochs", 5 * len(features), lambda: train(SceneModule(model, data), inputs.device, max_epochs=5))
+    yield Case("predict, 128", 128, partial(torch.no_grad()(net), features[:128]))

@@ -1,0 +1,128 @@
+"""What is timed: photos at several sizes and in several batches."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from scenecov.data import demo, read_image
+from scenecov.data.files import existing_folder, photos_by_name
+from scenecov.data.photos import PhotoError
+from scenecov.errors import InputError, choices
+from scenecov.ops.devices import pick_device
+from scenecov.ops.images import resize
+
+_PIXELS = 2**23  # in a usual batch
+_MOST_PIXELS = 2**27
+_KINDS, _LAYOUTS = ("photos", "flat", "noise"), ("interleaved", "planar")
+
+
+class Shape(NamedTuple):
+    batch: int
+    height: int
+    width: int
+    layout: str = "interleaved"
+    kind: str = "photos"
+
+    def __str__(self) -> str:
+        return f"{self.batch} × {self.width}×{self.height}" + "".join(
+            f", {word}" for word in self[3:] if word not in ("interleaved", "photos")
+        )
+
+
+@dataclass
+class Inputs:
+    """The benchmark's settings, and the inputs that they ask for."""
+
+    settings: dict[str, Any]
+
+    @cached_property
+    def device(self) -> torch.device:
+        return pick_device(self.settings["device"])
+
+    @property
+    def full(self) -> bool:
+        return bool(self.settings["full"])
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Up to 256 of the user's photos that can be read, spread over their folder; or the demo's."""
+        if self.settings["photos"] is None:
+            return [sample.path for sample in demo().samples]
+        paths = list(photos_by_name(existing_folder(self.settings["photos"], "photos")).values())
+        readable = [path for path in paths[:: -(-len(paths) // 256)] if _opens(path)]
+        if not readable:
+            raise InputError(f"No photo in {self.settings['photos']} can be read.")
+        return readable
+
+    def shapes(self, cost: int = 1) -> Iterator[Shape]:
+        """The batches to time. Work that is ``cost`` times as slow as a histogram gets smaller ones."""
+
+        def usual(height: int, width: int) -> int:
+            return max(1, _PIXELS * (2 if self.device.type == "cuda" else 1) // (cost * height * width))
+
+        sizes, batches, layouts, kinds = (self._listed(key) for key in ("sizes", "batches", "layouts", "kinds"))
+        if sizes or batches or layouts or kinds:
+            for size, layout, kind in itertools.product(
+                sizes or [[256, 256]], layouts or _LAYOUTS[:1], kinds or _KINDS[:1]
+            ):
+                yield from (Shape(batch, size[0], size[1], layout, kind) for batch in batches or [usual(*size)])
+            return
+        shapes = [Shape(usual(256, 256), 256, 256), Shape(usual(480, 720), 480, 720)]
+        if self.full:
+            shapes += [
+                shapes[0]._replace(layout="planar"),
+                shapes[0]._replace(kind="flat"),
+                shapes[0]._replace(kind="noise"),
+            ]
+            shapes += [
+                Shape(1, 256, 256),
+                Shape(1024, 128, 128),
+                Shape(usual(333, 517), 333, 517),
+                Shape(1, 3000, 4000),
+            ]
+        yield from (shape for shape in shapes if shape.batch * shape.height * shape.width * cost <= _MOST_PIXELS)
+
+    def _listed(self, key: str) -> list[Any]:
+        value = self.settings[key]
+        values = [] if value is None else value if isinstance(value, list) else [value]
+        values = [values] if key == "sizes" and values and isinstance(values[0], int) else values
+        known = {"layouts": _LAYOUTS, "kinds": _KINDS}.get(key)
+        for item in values:
+            if known and item not in known:
+                raise InputError(f"{key}: {item!r} is unknown. {choices(str(item), known)}")
+            numbers = item if key == "sizes" and isinstance(item, list) else [item]
+            if not known and (
+                len(numbers) != 1 + (key == "sizes") or not all(isinstance(n, int) and n > 0 for n in numbers)
+            ):
+                raise InputError(f"{key}: expected {'[height, width]' if key == 'sizes' else 'a count'}, got {item!r}.")
+        return values
+
+    def images(self, shape: Shape) -> Tensor:
+        """A uint8 batch on the CPU."""
+        size, generator = (shape.height, shape.width), torch.Generator().manual_seed(0)
+        if shape.kind == "photos":
+            files = self.files[:: max(1, len(self.files) // shape.batch)][: shape.batch]
+            distinct = torch.cat([resize(read_image(file, size)[None], size) for file in files])
+            images = distinct[torch.arange(shape.batch) % len(distinct)]
+        else:
+            drawn = size if shape.kind == "noise" else (1, 1)
+            images = torch.randint(256, (shape.batch, 3, *drawn), dtype=torch.uint8, generator=generator).expand(
+                -1, -1, *size
+            )
+        return images.contiguous(
+            memory_format=torch.contiguous_format if shape.layout == "planar" else torch.channels_last
+        )
+
+
+def _opens(path: Path) -> bool:
+    try:
+        read_image(path, (16, 16))
+    except PhotoError:
+        return False
+    return True

@@ -1,0 +1,138 @@
+"""Timing one piece of work beside its peers."""
+
+import ctypes
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import psutil
+import torch
+
+Work = Callable[[], Any]
+Verdict = tuple[bool, str]  # whether two outputs agree, and how closely
+_SLOW = 2.0  # seconds: work that takes longer is timed once
+
+
+@dataclass
+class Case:
+    """``ours`` and each of ``peers`` handle the same ``count`` items.
+
+    A peer is made on demand, so it may be missing.
+    """
+
+    input: str
+    count: int
+    ours: Work
+    peers: dict[str, Callable[[], Work]] = field(default_factory=dict)
+    agree: Callable[[Any, Any], Verdict] | None = None  # None: the peers do other work for the same purpose
+    unit: str = "photos"
+    with_transfer: Work | None = None  # on a GPU: the same, from host memory
+    bytes_moved: int = 0  # the least that the work must read and write
+
+
+def _timed(work: Work, device: torch.device, calls: int = 1) -> tuple[float, Any]:
+    started = time.perf_counter()
+    for _ in range(calls):
+        result = work()
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return (time.perf_counter() - started) / calls, result
+
+
+def peak_memory(work: Work, device: torch.device) -> int:
+    """The most bytes that ``work`` holds at once, its result included."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        work()
+        return torch.cuda.max_memory_allocated(device) - before
+    with suppress(OSError, AttributeError, TypeError):  # glibc would hide the rise by using freed pages again
+        ctypes.CDLL(None).malloc_trim(0)
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            seen.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        result = work()
+        seen.append(process.memory_info().rss)
+        del result
+    finally:
+        done.set()
+        watcher.join()
+    return max(seen) - seen[0]
+
+
+def measure(case: Case, device: torch.device, repeats: int, seconds: float) -> dict[str, Any]:
+    """Rates as the median of ``repeats``, in which the contenders take turns so that noise falls on all alike."""
+    first, output = _timed(case.ours, device)
+    works, costs, missing, verdicts = {"": case.ours}, {"": _timed(case.ours, device)[0]}, [], {}
+    if case.with_transfer and device.type != "cpu":
+        works["transfer"], costs["transfer"] = case.with_transfer, _timed(case.with_transfer, device)[0]
+    for name, make in case.peers.items():
+        try:
+            works[name] = make()
+            costs[name], theirs = _timed(works[name], device)
+        except ImportError:
+            works.pop(name, None)
+            missing.append(name)
+            continue
+        if case.agree:
+            verdicts[name] = case.agree(output, theirs)
+    times: dict[str, list[float]] = {name: [] for name in works}
+    for repeat in range(repeats):
+        for name, work in works.items():
+            if costs[name] > _SLOW and repeat > 0:
+                continue
+            if costs[name] > 5 * _SLOW:  # warming up changes nothing here
+                times[name].append(costs[name])
+                continue
+            if costs[name] < seconds:  # wakes this contender's threads, and lets the last one's stop spinning
+                _timed(work, device, 1 + int(0.02 / costs[name]))
+            costs[name] = _timed(work, device, 1 + int(seconds / costs[name]))[0]
+            times[name].append(costs[name])
+    rates = {
+        name: {
+            "rate": case.count / statistics.median(each),
+            "low": case.count / max(each),
+            "high": case.count / min(each),
+        }
+        for name, each in times.items()
+    }
+    peers: dict[str, Any] = {name: rates[name] for name in case.peers if name in rates}
+    for name, (agrees, closeness) in verdicts.items():
+        peers[name] |= {"agrees": bool(agrees), "agreement": closeness}
+    fastest = max(peers, key=lambda name: peers[name]["rate"], default=None)
+    return rates[""] | {
+        "input": case.input,
+        "unit": case.unit,
+        "first_call_seconds": first,
+        "peak_bytes": peak_memory(case.ours, device),
+        "rate_with_transfer": rates.get("transfer", {}).get("rate"),
+        "bytes_per_second": case.bytes_moved * rates[""]["rate"] / case.count or None,
+        "peers": peers,
+        "missing": missing,
+        "fastest_peer": fastest,
+        "ratio": fastest and rates[""]["rate"] / peers[fastest]["rate"],
+    }
+
+
+def close(ours: Any, theirs: Any, tolerance: float) -> Verdict:
+    """Whether the mean absolute difference is within ``tolerance`` of the mean magnitude."""
+    ours, theirs = (torch.as_tensor(value).cpu().double().flatten() for value in (ours, theirs))
+    error = float((ours - theirs).abs().mean() / ours.abs().mean().clamp(min=1e-12))
+    return error <= tolerance, "equal" if error < 1e-5 else f"within {error:.1%}"
+
+
+def same(ours: Any, theirs: Any, share: float = 0.999) -> Verdict:
+    """Whether at least ``share`` of the entries are equal."""
+    equal = float((torch.as_tensor(ours).cpu().flatten() == torch.as_tensor(theirs).cpu().flatten()).double().mean())
+    return equal >= share, "equal" if equal == 1 else f"{equal:.2%} equal"

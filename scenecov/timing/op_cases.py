@@ -1,0 +1,253 @@
+"""The rows for ops. Peers are imported where they are used, so that a missing one costs only its own column."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from scenecov import ops
+from scenecov.features import DenseSIFT, Vocabulary, WordHistogram
+from scenecov.features.kmeans import kmeans
+from scenecov.ops.grid import region_of_pixels
+from scenecov.ops.histograms import histogram_body
+from scenecov.ops.sift import sift_body
+from scenecov.ops.words import quantize_body
+from scenecov.timing.inputs import Inputs, Shape
+from scenecov.timing.measure import Case, Verdict, Work, close, same
+
+Peers = dict[str, Callable[[], Work]]
+
+
+def peer() -> Any:
+    return import_module("scenecov.timing.peers")
+
+
+def image_case(
+    inputs: Inputs, shape: Shape, op: Callable[[Tensor], Any], peers: Callable[[Tensor], Peers], agree: Any
+) -> Case:
+    """``op`` on a batch that is already on the device, and on a GPU from pinned host memory too."""
+    host = inputs.images(shape)
+    images = host.to(inputs.device)
+    host = host.pin_memory() if images.is_cuda else host
+
+    def with_transfer() -> Any:
+        return op(host.to(inputs.device, non_blocking=True))
+
+    return Case(
+        str(shape),
+        shape.batch,
+        partial(op, images),
+        peers(images),
+        agree,
+        with_transfer=with_transfer,
+        bytes_moved=images.nbytes,
+    )
+
+
+def _on_gpu(tensor: Tensor, body: Work) -> Peers:
+    return {} if tensor.is_cpu else {"torch body": lambda: body}
+
+
+def histogram_agreement(ours: Tensor, theirs: Any) -> Verdict:
+    """OpenCV's colour space and grey differ from ours, so against it the cumulative histograms must be close."""
+    if isinstance(theirs, Tensor):
+        return same(ours, theirs, 1.0)
+    return close(ours.flatten(2).mT.cumsum(2), theirs.cumsum(2), 0.2)
+
+
+def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) -> Iterator[Case]:
+    def peers(images: Tensor) -> Peers:
+        def opencv() -> Work:
+            return peer().over_photos(partial(peer().opencv_histograms, color=bins[0] > 0, edges=bins[3] > 0), images)
+
+        threshold = 32.0 if bins[3] else 0.0
+        return {"OpenCV": opencv} | _on_gpu(
+            images, partial(histogram_body, images, [10, 10], op is ops.hsv_histogram, bins, threshold)
+        )
+
+    for shape in inputs.shapes():
+        yield image_case(inputs, shape, op, peers, histogram_agreement)
+
+
+def statistics(op: Callable[[Tensor], Tensor], library: str, function: str, inputs: Inputs) -> Iterator[Case]:
+    def peers(images: Tensor) -> Peers:
+        return {library: lambda: peer().over_photos(getattr(peer(), function), images)}
+
+    for shape in inputs.shapes(4):
+        yield image_case(inputs, shape, op, peers, lambda ours, theirs: close(ours.movedim(1, 3), theirs, 0.01))
+
+
+def _sift_agreement(ours: tuple[Tensor, Tensor], theirs: Any) -> Verdict:
+    if not isinstance(theirs, Tensor):  # OpenCV turns the other way
+        theirs = torch.from_numpy(theirs).unflatten(2, (16, 8)).flip(3).roll(1, 3).flatten(2)
+    textured = ours[0].any(2).cpu()
+    cosine = (
+        float(torch.cosine_similarity(ours[0].cpu(), theirs.cpu(), dim=2)[textured].median()) if textured.any() else 1
+    )
+    return cosine > 0.75, f"cosine {cosine:.2f}"
+
+
+def dense_sift(inputs: Inputs) -> Iterator[Case]:
+    def peers(images: Tensor) -> Peers:
+        return {
+            "OpenCV": lambda: peer().over_photos(peer().opencv_sift(ops.dense_sift(images[:1])[1].tolist()), images),
+            "kornia": lambda: peer().kornia_sift(images),
+        } | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0))
+
+    for shape in inputs.shapes(4):
+        yield image_case(inputs, shape, ops.dense_sift, peers, _sift_agreement)
+
+
+def _descriptors(inputs: Inputs, photos: int = 32) -> Tensor:
+    return ops.dense_sift(inputs.images(Shape(photos, 256, 256)).to(inputs.device))[0].flatten(0, 1)
+
+
+def _search_peers(queries: Tensor, base: Tensor, k: int) -> Peers:
+    return {"faiss": lambda: partial(peer().faiss_search(base.cpu().numpy(), k), queries.cpu().numpy())}
+
+
+def _nearest_agreement(queries: Tensor, base: Tensor, ours: Tensor, theirs: Any) -> Verdict:
+    """Ties aside, the neighbours are the same if their distances are."""
+    found = (torch.as_tensor(indices).to(base.device).view(len(queries), -1) for indices in (ours, theirs))
+    return close(*((base[indices] - queries[:, None]).norm(dim=2) for indices in found), 1e-4)  # type: ignore[call-arg]
+
+
+def quantize(inputs: Inputs) -> Iterator[Case]:
+    descriptors = _descriptors(inputs, 256 if inputs.device.type == "cuda" else 32)
+    for words in (200, 1600):
+        vocabulary = kmeans(descriptors, words, 2)
+        peers = _search_peers(descriptors, vocabulary, 1) | _on_gpu(
+            descriptors, partial(quantize_body, descriptors, vocabulary)
+        )
+        ours, agree = (
+            partial(ops.quantize, descriptors, vocabulary),
+            partial(_nearest_agreement, descriptors, vocabulary),
+        )
+        yield Case(
+            f"{words} words", len(descriptors), ours, peers, agree, "descriptors", bytes_moved=descriptors.nbytes
+        )
+
+
+def _regions_of(centres: Tensor, shape: Shape) -> Any:
+    x, y = centres.cpu().long().unbind(1)
+    return region_of_pixels(shape.height, shape.width, (10, 10), torch.device("cpu"))[y, x].numpy()
+
+
+def word_histogram(inputs: Inputs) -> Iterator[Case]:
+    def case(shape: Shape) -> Case:
+        centres = ops.dense_sift(torch.zeros(1, 1, shape.height, shape.width))[1].to(inputs.device)
+        words = torch.randint(200, (shape.batch, len(centres)), device=inputs.device)
+        peers: Peers = {
+            "NumPy": lambda: partial(peer().count_words, words.cpu().numpy(), _regions_of(centres, shape), 200)
+        }
+        return Case(str(shape), shape.batch, partial(ops.word_histogram, words, centres, 200, shape[1:3]), peers, same)
+
+    return (case(shape) for shape in inputs.shapes() if shape[3:] == ("interleaved", "photos"))
+
+
+def region_words(inputs: Inputs) -> Iterator[Case]:
+    """From pixels to region word histograms, through the module."""
+    vocabulary = Vocabulary(DenseSIFT())
+    vocabulary.centres = kmeans(_descriptors(inputs), 200, 5)[None]
+    # The same words for OpenCV's descriptors, which turn the other way and are 512 long.
+    theirs = 512 * vocabulary.centres[0].unflatten(1, (16, 8)).flip(2).roll(1, 2).flatten(1).cpu().numpy()
+
+    def peers(shape: Shape, images: Tensor) -> Peers:
+        def make() -> Work:
+            centres = ops.dense_sift(images[:1])[1]
+            describe, search = (
+                peer().over_photos(peer().opencv_sift(centres.tolist()), images),
+                peer().faiss_search(theirs, 1),
+            )
+            regions = _regions_of(centres, shape)
+            return lambda: peer().count_words(
+                search(describe().reshape(-1, 128)).reshape(len(images), -1), regions, 200
+            )
+
+        return {"OpenCV + faiss": make}
+
+    def agree(
+        ours: Tensor, counts: Any
+    ) -> Verdict:  # the descriptors differ, so only the points of each region can match
+        return same(ours.sum(1), counts.sum(1), 1.0)[0], "same points"
+
+    for shape in inputs.shapes(4):
+        yield image_case(inputs, shape, WordHistogram(vocabulary), partial(peers, shape), agree)
+
+
+def k_means(inputs: Inputs) -> Iterator[Case]:
+    points = _descriptors(inputs, 42)[:40_000]
+
+    def faiss_fit() -> Work:
+        import faiss
+
+        def work() -> Any:
+            model = faiss.Kmeans(128, 200, niter=20)
+            model.train(points.cpu().numpy())
+            return model.centroids
+
+        return work
+
+    def sklearn_fit() -> Work:
+        from sklearn.cluster import KMeans
+
+        return lambda: (
+            KMeans(200, init="random", n_init=1, max_iter=20, tol=0, random_state=0)
+            .fit(points.cpu().numpy())
+            .cluster_centers_
+        )
+
+    def agree(*results: Any) -> Verdict:
+        ours, theirs = (float(ops.knn(points, torch.as_tensor(c).to(points), 1)[0].square().mean()) for c in results)
+        return ours < 1.03 * theirs, f"error ×{ours / theirs:.3f}"
+
+    yield Case(
+        "200 words, 20 rounds",
+        len(points),
+        partial(kmeans, points, 200),
+        {"faiss": faiss_fit, "scikit-learn": sklearn_fit},
+        agree,
+        "descriptors",
+    )
+
+
+def cov_pool(inputs: Inputs) -> Iterator[Case]:
+    def case(batch: int) -> Case:
+        maps = torch.rand(batch, 13, 10, 10, device=inputs.device)
+
+        def pooled() -> Tensor:
+            return F.avg_pool2d(maps.repeat_interleave(3, 2), 10).mT.transpose(1, 3).flatten(1)
+
+        return Case(
+            f"{batch} maps",
+            batch,
+            partial(ops.cov_pool, maps),
+            {"avg_pool2d": lambda: pooled},
+            partial(close, tolerance=1e-5),
+        )
+
+    return map(case, (1, 1024))
+
+
+def knn(inputs: Inputs) -> Iterator[Case]:
+    for count, size, width, k in [(1, 1_000_000, 36, 20), (1024, 100_000, 36, 20), (1024, 100_000, 156, 30)][
+        : 3 if inputs.full else 2
+    ]:
+        generator = torch.Generator().manual_seed(0)
+        queries, base = (torch.rand(rows, width, generator=generator).to(inputs.device) for rows in (count, size))
+
+        def agree(ours: Any, theirs: Any, queries: Tensor = queries, base: Tensor = base) -> Verdict:
+            return _nearest_agreement(queries, base, ours[1], theirs)
+
+        yield Case(
+            f"{count} on {size:,} × {width}",
+            count,
+            partial(ops.knn, queries, base, k),
+            _search_peers(queries, base, k),
+            agree,
+            "queries",
+        )

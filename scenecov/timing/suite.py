@@ -1,0 +1,99 @@
+"""The benchmark's rows. Each runs in a new process, so that its first call is a true first call."""
+
+import multiprocessing
+import os
+import platform
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from scenecov import ops
+from scenecov.errors import InputError, choices, require_positive
+from scenecov.terminal import progress
+from scenecov.timing import classifier_cases, op_cases
+from scenecov.timing.inputs import Inputs
+from scenecov.timing.measure import Case, measure
+
+ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
+    "hsi_edge_histogram": partial(op_cases.histograms, ops.hsi_edge_histogram, [36, 32, 16, 72]),
+    "hsi_histogram": partial(op_cases.histograms, ops.hsi_histogram, [36, 32, 16, 0]),
+    "hsv_histogram": partial(op_cases.histograms, ops.hsv_histogram, [36, 32, 16, 0]),
+    "edge_histogram": partial(op_cases.histograms, ops.edge_histogram, [0, 0, 0, 72]),
+    "color_moments": partial(op_cases.statistics, ops.color_moments, "OpenCV", "opencv_moments"),
+    "wavelet_features": partial(op_cases.statistics, ops.wavelet_features, "PyWavelets", "pywavelets_features"),
+    "dense_sift": op_cases.dense_sift,
+    "quantize": op_cases.quantize,
+    "word_histogram": op_cases.word_histogram,
+    "region_words": op_cases.region_words,
+    "kmeans": op_cases.k_means,
+    "cov_pool": op_cases.cov_pool,
+    "knn": op_cases.knn,
+    "region_svm": classifier_cases.region_svm,
+    "region_knn": classifier_cases.region_knn,
+    "context_net": classifier_cases.context_net,
+}
+USUAL = ("hsi_edge_histogram", "dense_sift", "quantize", "region_words", "knn", "region_svm")
+
+
+def chosen_rows(settings: dict[str, Any]) -> list[str]:
+    only = [settings["only"]] if isinstance(settings["only"], str) else settings["only"]
+    for name in only or []:
+        if name not in ROWS:
+            raise InputError(f"only: there is no row {name!r}. {choices(str(name), ROWS)}")
+    return list(only or (ROWS if settings["full"] else USUAL))
+
+
+def time_row(name: str, settings: dict[str, Any], files: list[Path]) -> list[dict[str, Any]]:
+    if settings["threads"]:
+        torch.set_num_threads(settings["threads"])
+    inputs = Inputs(settings)
+    inputs.files = files
+    return [
+        {"row": name} | measure(case, inputs.device, settings["repeats"], settings["seconds"])
+        for case in ROWS[name](inputs)
+    ]
+
+
+def run_suite(settings: dict[str, Any]) -> dict[str, Any]:
+    """What ``benchmark.json`` holds."""
+    inputs, names, rows = Inputs(settings), chosen_rows(settings), []
+    require_positive(repeats=settings["repeats"], threads=settings["threads"] or 1)
+    list(inputs.shapes())  # a mistake in the settings shows now
+    for name in names:
+        with progress(name), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            rows += process.submit(time_row, name, settings, inputs.files).result()
+    return {"format": 1, "machine": machine(inputs), "photos": "own" if settings["photos"] else "drawn", "rows": rows}
+
+
+def machine(inputs: Inputs) -> dict[str, Any]:
+    processor = platform.processor() or platform.machine()
+    if (details := Path("/proc/cpuinfo")).exists():
+        models = [
+            line.partition(":")[2].strip() for line in details.read_text().splitlines() if line.startswith("model name")
+        ]
+        processor = models[0] if models else processor
+    wanted = ("scenecov", "torch", "numba", "triton", "opencv", "faiss", "kornia", "scikit-learn", "timm", "pillow")
+    facts = {
+        "processor": processor,
+        "cores": os.cpu_count(),
+        "threads": inputs.settings["threads"] or torch.get_num_threads(),
+        "device": inputs.device.type,
+        "python": platform.python_version(),
+        "packages": dict(
+            sorted((d.name, d.version) for d in metadata.distributions() if (d.name or "").lower().startswith(wanted))
+        ),
+    }
+    if inputs.device.type == "cuda":
+        facts |= {"device": torch.cuda.get_device_name(inputs.device), "bytes_per_second": _bandwidth(inputs.device)}
+    return facts
+
+
+def _bandwidth(device: torch.device) -> float:
+    """What a plain copy reads and writes in a second."""
+    source, target = torch.zeros(2, 2**28, dtype=torch.uint8, device=device)
+    return 2 * measure(Case("", len(source), partial(target.copy_, source)), device, 3, 0.05)["rate"]

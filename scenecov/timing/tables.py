@@ -1,0 +1,116 @@
+"""A benchmark's results as tables and a chart, and two runs side by side."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from scenecov.errors import InputError
+
+Table = tuple[list[str], list[list[str]]]
+
+
+def _number(rate: float) -> str:
+    rounded = float(f"{rate:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def table(results: dict[str, Any]) -> Table:
+    bandwidth = results["machine"].get("bytes_per_second")
+    header = [
+        "row",
+        "input",
+        "per second",
+        "spread",
+        "fastest peer",
+        "its rate",
+        "ratio",
+        "outputs",
+        "first call",
+        "peak memory",
+    ]
+    lines = []
+    for row in results["rows"]:
+        peer = row["peers"].get(row["fastest_peer"], {})
+        agree = all(each.get("agrees", True) for each in row["peers"].values())
+        line = [
+            row["row"],
+            row["input"],
+            f"{_number(row['rate'])} {row['unit']}",
+            f"±{(row['high'] - row['low']) / row['rate'] / 2:.0%}",
+            "; ".join(filter(None, [row["fastest_peer"], *(f"{name} is missing" for name in row["missing"])]))
+            or "none",
+            _number(peer["rate"]) if peer else "",
+            f"{row['ratio']:.2f}×" if peer else "",
+            ("" if agree else "DIFFER: ") + peer.get("agreement", "other work" if peer else ""),
+            f"{row['first_call_seconds']:.2f} s",
+            f"{row['peak_bytes'] / 1e6:,.0f} MB",
+        ]
+        if bandwidth:
+            line.append(_number(row["rate_with_transfer"]) if row["rate_with_transfer"] else "")
+            line.append(f"{row['bytes_per_second'] / bandwidth:.0%}" if row["bytes_per_second"] else "")
+        lines.append(line)
+    return header + (["with transfer", "of bandwidth"] if bandwidth else []), lines
+
+
+def describe_machine(results: dict[str, Any]) -> str:
+    facts = results["machine"]
+    photos = "drawn scenes" if results["photos"] == "drawn" else "real photos"
+    version = facts["packages"].get("torch")
+    return f"{facts['processor']}, {facts['threads']} threads, on {facts['device']}, torch {version}; {photos}."
+
+
+def markdown(results: dict[str, Any]) -> str:
+    header, lines = table(results)
+    return f"{describe_machine(results)}\n\n" + "".join(
+        f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *lines]
+    )
+
+
+def chart(results: dict[str, Any], path: Path) -> None:
+    """Each row's rate as a multiple of its fastest peer's."""
+    from matplotlib.figure import Figure
+
+    rows = [row for row in results["rows"] if row["ratio"]]
+    figure = Figure((9.5, 0.26 * len(rows) + 1.1), layout="constrained")
+    axis = figure.subplots()
+    ratios = [row["ratio"] for row in rows]
+    bars = axis.barh(
+        range(len(rows)), [r - 1 for r in ratios], left=1, color=["#4f8fc0" if r >= 1 else "#d1603d" for r in ratios]
+    )
+    axis.bar_label(bars, [f"{row['ratio']:.1f}× {row['fastest_peer']}" for row in rows], padding=3, fontsize=8)
+    axis.set_yticks(range(len(rows)), [f"{row['row']}: {row['input']}" for row in rows], fontsize=8)
+    axis.set_xscale("log")
+    axis.set(
+        xlim=(min([1, *ratios]) / (3 if min([1, *ratios]) < 1 else 1.1), max([2, *ratios]) * 4),
+        ylim=(len(rows) - 0.3, -0.7),
+    )
+    axis.set_xlabel("times the fastest peer's rate")
+    axis.xaxis.set_major_formatter("{x:g}×")
+    axis.tick_params(axis="x", which="minor", labelbottom=False)
+    axis.axvline(1, color="#333", linewidth=0.8)
+    axis.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(describe_machine(results), fontsize=9)
+    figure.savefig(path, dpi=110)
+
+
+def read_results(folder: object) -> dict[str, Any]:
+    path = Path(str(folder)).expanduser()
+    path = path / "benchmark.json" if path.is_dir() else path
+    try:
+        results = json.loads(path.read_bytes())
+        table(results)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a benchmark's results ({error}).") from error
+    return results
+
+
+def comparison(before: dict[str, Any], after: dict[str, Any]) -> Table:
+    """Rates move with the machine's noise, so the ratios to the peers stand beside them."""
+    runs = [{(row["row"], row["input"]): row for row in results["rows"]} for results in (before, after)]
+    lines = []
+    for key in runs[0] | runs[1]:
+        old, new = (run.get(key) for run in runs)
+        rates = [_number(row["rate"]) if row else "" for row in (old, new)]
+        ratios = [f"{row['ratio']:.2f}×" if row and row["ratio"] else "" for row in (old, new)]
+        lines.append([*key, *rates, f"{new['rate'] / old['rate'] - 1:+.0%}" if old and new else "", *ratios])
+    return ["row", "input", "before", "after", "change", "ratio before", "ratio after"], lines

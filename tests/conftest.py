@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+if not torch.cuda.is_available():
+    os.environ.setdefault("TRITON_INTERPRET", "1")  # must be set before Triton is imported
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """No test reads or writes the user's own cache or index."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCENECOV_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SCENECOV_INDEX", str(tmp_path_factory.mktemp("index")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(
+    params=["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU"))]
+)
+def device(request):
+    return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "SCENECOV_DATA" not in os.environ:
+        pytest.skip("SCENECOV_DATA does not name a folder with the public photo sets")
+    return Path(os.environ["SCENECOV_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """36 drawn scenes, laid out for data=masks. Copy the folder before changing it."""
+    from scenecov.data.demo import write_demo
+
+    folder = tmp_path_factory.mktemp("scenes")
+    write_demo(folder, per_category=6)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photos(scenes):
+    """Twelve of those scenes, as (12, 3, 96, 128) uint8."""
+    from scenecov.data.batches import read_batches
+
+    return next(read_batches(sorted(scenes.glob("images/*/*"))[::3], (96, 128)))

@@ -1,0 +1,140 @@
+import json
+import shutil
+
+import pytest
+import torch
+from helpers import python
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+import scenecov
+from scenecov import InputError, SceneModel, concepts, features, retrieval
+from scenecov.data import RegionLabels
+
+CLASSIFIERS = {
+    "context": lambda: concepts.ContextNet(188, 3),
+    "knn": lambda: concepts.KNNClassifier(3),
+    "svm": lambda: concepts.Halves(concepts.SVMClassifier(3, landmarks=32)),
+}
+
+
+@pytest.fixture(params=CLASSIFIERS)
+def model(request, photos):
+    words = features.WordHistogram(features.Vocabulary(features.DenseSIFT(), 8, halves=True))
+    parts = features.Join(
+        [features.HSIEdgeHistogram(), words, features.Rescaled(features.MeanColor()), features.MeanColor()]
+    )
+    scorers = {
+        "combined": retrieval.Combined(retrieval.CategorySVM(), retrieval.Prototypes("mahalanobis")),
+        "knn": retrieval.NeighborVotes(3),
+    }
+    names = {"concepts": ["sky", "water", "rocks"], "categories": ["a", "b"]}
+    model = SceneModel(
+        parts,
+        CLASSIFIERS[request.param](),
+        scorers=scorers,
+        embedding=retrieval.JointEmbedding(4),
+        size=(96, 128),
+        **names,
+    ).eval()
+    with torch.no_grad():
+        found = parts.fit(photos)(photos)
+        if request.param != "context":
+            model.classifier.fit(found, RegionLabels.of_concepts(torch.randint(3, (12, 10, 10)), 3))
+        model.embedding.fit(model(photos), found.mean((2, 3)))
+        for scorer in scorers.values():
+            scorer.fit(model(photos), torch.arange(12) % 2, 2)
+    return model
+
+
+def test_a_saved_model_gives_the_same_outputs(model, photos, tmp_path, device):
+    model.save(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "model.safetensors"]
+    loaded = scenecov.load(tmp_path)
+    assert not loaded.training and loaded.feature_names[:2] == ["sky_top", "water_top"] and loaded.num_features == 9
+    torch.testing.assert_close(loaded.describe(photos), model.describe(photos), atol=0, rtol=0)
+    torch.testing.assert_close(loaded.to(device)(photos.to(device)).cpu(), model(photos), atol=0.02, rtol=0)
+
+
+def test_lists_sizes_and_empty_batches(model, photos):
+    mixed = [photos[0], photos[1, :1, :50], photos[2].mT / 255]
+    described = model.describe(mixed)
+    torch.testing.assert_close(described.cov, torch.cat([model(image[None]) for image in mixed]), atol=1e-4, rtol=0)
+    torch.testing.assert_close(model.forward_features(mixed).sum(1), torch.ones(3, 10, 10))
+    assert [tuple(part.shape) for part in model.describe([])] == [(0, 3, 10, 10), (0, 9), (0, 13), (0, 2)]
+    with pytest.raises(InputError, match="smaller than its grid"):
+        model(photos[:, :, :9])
+
+
+def test_no_tensor_is_left_on_another_device(model):
+    """Fake CUDA tensors refuse to mix with CPU tensors, as real ones do."""
+    target = "cuda" if torch.backends.cuda.is_built() else "meta"
+    with FakeTensorMode(), torch.no_grad():
+        for part in model.modules():
+            for table in (part._buffers, part._parameters):
+                table.update(
+                    {
+                        key: torch.empty(value.shape, dtype=value.dtype, device=target)
+                        for key, value in table.items()
+                        if value is not None
+                    }
+                )
+        described = model.describe(torch.empty(2, 3, 200, 300, device=target))
+        votes = model.scorers["knn"](described.cov)
+    assert {part.device.type for part in (*described, votes)} == {target}
+
+
+def edit_config(folder, change):
+    config = json.loads((folder / "config.json").read_text())
+    change(config)
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (shutil.rmtree, "not a model folder"),
+        (lambda folder: (folder / "config.json").write_text('{"format": 1, "mod'), "config.json is damaged"),
+        (lambda folder: (folder / "config.json").write_text("[]"), "config.json is damaged"),
+        (lambda folder: (folder / "model.safetensors").unlink(), "is damaged"),
+        (
+            lambda folder: (folder / "model.safetensors").write_bytes(
+                (folder / "model.safetensors").read_bytes()[:-4] + b"flip"
+            ),
+            "is damaged",
+        ),
+        (lambda folder: edit_config(folder, lambda c: c["model"]["classifier"].update(width=8)), "is damaged"),
+        (lambda folder: edit_config(folder, lambda c: c.update(format=99, model=None)), "format 99.*Upgrade"),
+        (
+            lambda folder: edit_config(folder, lambda c: c["model"].update(features={"_target_": "torch.nn.Identity"})),
+            r"trust=\['torch'\]",
+        ),
+        (
+            lambda folder: edit_config(
+                folder, lambda c: c["model"].update(features={"_target_": "scenecov.model.Path"})
+            ),
+            "not a torch.nn.Module",
+        ),
+    ],
+)
+def test_a_damaged_or_foreign_model_is_refused(damage, message, tmp_path):
+    SceneModel(features.HSIHistogram(), concepts.ContextNet(84, 2), concepts=["a", "b"]).save(tmp_path / "m")
+    damage(tmp_path / "m")
+    with pytest.raises(InputError, match=message):
+        scenecov.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("model", ["svm"], indirect=True)
+def test_running_a_saved_model_imports_little(model, tmp_path):
+    model.save(tmp_path)
+    script = f"""
+import sys, scenecov
+assert "torch" not in sys.modules
+import torch
+model = scenecov.load({str(tmp_path)!r})
+assert "numba" not in sys.modules
+model.describe(torch.rand(1, 3, 64, 64))
+heavy = "lightning hydra faiss sklearn matplotlib timm triton torch._dynamo".split()
+print([name for name in heavy if name in sys.modules])
+"""
+    result = python("-c", script)
+    assert result.stdout == "[]\n", result.stderr
