@@ -6,18 +6,26 @@ defaults:
 
 name: cov_accurate
 size: ["${features.size}", "${features.size}"]
-classifier:
-  root: false
-  depth: 2
-  dropout: 0.2
+features:
+  size: 210
 views:
   count: 2
+classifier:
+  root: false
+  depth: 1
+  dropout: 0.2
 training:
   learning_rate: 3.0e-3
+  balance: 0.4
 trainer:
-  max_epochs: 10
+  max_epochs: 6
+embedding:
+  dimensions: 16
+  appearance: 0.65
+retrieval:
+  scored: embedding
 search:
-  expand: 30
+  expand: 60
 parts:
   mean: {_target_: scenecov.retrieval.MeanFeatures}
   plain_search: {_target_: scenecov.retrieval.ExampleSearch, backend: "${search.backend}"}

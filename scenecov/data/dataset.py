@@ -62,7 +62,7 @@ class Dataset:
         """
         names = [sample.name for sample in self.samples]
         category, group = _per_photo(categories, "category", names, root), _per_photo(groups, "group", names, root)
-        tested = _listed(locate(test_list, root), names) if test_list else set()
+        tested = _listed(locate(test_list, root), self.samples) if test_list else set()
         samples = [
             replace(
                 s, category=category.get(s.name, s.category), group=group.get(s.name, s.group), test=s.name in tested
@@ -112,8 +112,13 @@ def remember(values: dict[str, str], name: str, value: str, where: str) -> None:
         raise InputError(f"{where}: {name} is given as both {values[name]!r} and {value!r}.")
 
 
-def _listed(path: Path, names: list[str]) -> set[str]:
-    finder = NameFinder(names)
+def _listed(path: Path, samples: Sequence[Sample]) -> set[str]:
+    """The photos that a file lists, a name to a line; or those within a folder."""
+    if path.is_dir():
+        if within := {sample.name for sample in samples if sample.path.resolve().is_relative_to(path.resolve())}:
+            return within
+        raise InputError(f"test_list: none of the data set's photos is in {path}.")
+    finder = NameFinder(sample.name for sample in samples)
     lines = [(number, line.strip().strip('",;')) for number, line in enumerate(read_text(path).split("\n"), 1)]
     lines = [
         (number, line) for number, line in lines if line and not line.startswith("# ") and fold_name(line) != "image"
@@ -123,8 +128,13 @@ def _listed(path: Path, names: list[str]) -> set[str]:
     return {finder.require(line, f"{path}, line {number}") for number, line in lines}
 
 
-def join(sets: Mapping[str, Dataset], concepts: Sequence[str] | None = None, name: str = "join") -> Dataset:
-    """Several sets as one. Concepts, categories and groups of the same name are the same."""
+def join(
+    sets: Mapping[str, Dataset], concepts: Sequence[str] | None = None, root: str | None = None, name: str = "join"
+) -> Dataset:
+    """Several sets as one. Concepts, categories and groups of the same name are the same.
+
+    ``root`` is only there for the configs of the sets to refer to.
+    """
     if not sets:
         raise InputError("Name the sets to join, as in +data@data.sets.a=siftflow data.sets.a.root=FOLDER.")
     found = [concept for dataset in sets.values() for concept in dataset.concepts]

@@ -50,8 +50,12 @@ def render(metrics: dict[str, Any], results: Sequence[RowResult], settings: dict
 
 def _curves(results: Sequence[RowResult]) -> list[tuple[str, str, str]]:
     """Each chart's key among the captions, its title and its picture."""
+    if len(results) == 1:
+        panels = {f"categories by {name}": figures.category_curves(results[0], name) for name in results[0].scorers}
+        panels |= {"query by example": figures.example_curves(results[0])} if "curve" in results[0].scores else {}
+        return [("curves", "Each way of ranking", figures.curves_chart(panels))] if panels else []
     charts = []
-    for scorer in dict.fromkeys(scorer for result in results for scorer in result.scorers):
+    for scorer in sorted({scorer for result in results for scorer in result.scorers}, key=_papers_first):
         panels = {r.name: figures.category_curves(r, scorer) for r in results if scorer in r.scorers}
         charts.append((f"curves_{scorer}", f"Categories ranked by {scorer}", figures.curves_chart(panels)))
     panels = {result.name: figures.example_curves(result) for result in results if "curve" in result.scores}
@@ -110,3 +114,7 @@ def _examples(result: RowResult) -> list[dict[str, Any]]:
             {"name": sample.name, "tiles": [(figures.address(tile), label, right) for tile, label, right in tiles]}
         )
     return examples
+
+
+def _papers_first(scorer: str) -> tuple[bool, str]:
+    return scorer not in ("prototype", "svm"), scorer

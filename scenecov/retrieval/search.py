@@ -43,7 +43,7 @@ class ExampleSearch(nn.Module):
     searched photos and themselves. In a small set, fewer are used: at most the share ``most`` of it.
     """
 
-    def __init__(self, backend: str = "torch", expand: int = 0, most: float = 0.06) -> None:
+    def __init__(self, backend: str = "torch", expand: int = 0, most: float = 0.1) -> None:
         super().__init__()
         if backend not in _BACKENDS:
             raise InputError(f"{backend!r} is not a search backend. {choices(backend, _BACKENDS)}")
