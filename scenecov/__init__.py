@@ -9,11 +9,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scenecov.data.photos import read_image
     from scenecov.errors import InputError
+    from scenecov.library import Library
     from scenecov.model import SceneModel, load
 
-__all__ = ["InputError", "SceneModel", "load", "read_image"]
+__all__ = ["InputError", "Library", "SceneModel", "load", "read_image"]
 
-_HOMES = {"InputError": "errors", "SceneModel": "model", "load": "model", "read_image": "data.photos"}
+_HOMES = {
+    "InputError": "errors",
+    "Library": "library",
+    "SceneModel": "model",
+    "load": "model",
+    "read_image": "data.photos",
+}
 _PACKAGES = ("ops", "data", "features", "concepts", "retrieval", "training")
 
 

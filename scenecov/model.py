@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from scenecov import spec
-from scenecov.concepts import COVPool
+from scenecov.concepts import COVPool, Lesson
 from scenecov.data.labels import GRID
 from scenecov.errors import InputError, choices
 from scenecov.features import Encoder
@@ -41,7 +41,7 @@ class SceneModel(Fitted):
     Images are resized to ``size`` first. ``scorers`` rank categories from the COV, or with ``scored="embedding"`` from
     that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
     or, in a model without concepts, by their flattened features. A photo whose best score is below ``floor`` has no
-    category.
+    category. A ``lesson`` changes the concept map and the COV, but neither the embedding nor the categories.
     """
 
     trained_on: Tensor  # the first 8 bytes of each training photo's digest, so that no experiment scores on them
@@ -59,6 +59,7 @@ class SceneModel(Fitted):
         scored: str = "cov",
         size: Sequence[int] = (256, 256),
         floor: float | None = None,
+        lesson: Lesson | None = None,
         note: str = "",
     ) -> None:
         super().__init__("trained_on")
@@ -68,7 +69,7 @@ class SceneModel(Fitted):
             raise InputError(f"The retrieval method {method!r} is not among the scorers. {choices(method, scorers)}")
         if scored not in ("cov", "embedding"):
             raise InputError(f"scored must be cov or embedding, got {scored!r}.")
-        self.features, self.classifier, self.embedding = features, classifier, embedding
+        self.features, self.classifier, self.lesson, self.embedding = features, classifier, lesson, embedding
         self.pooling = (pooling or COVPool()) if concepts else None
         self.scorers = nn.ModuleDict(scorers)
         self.concepts, self.categories = list(concepts), list(categories)
@@ -111,7 +112,16 @@ class SceneModel(Fitted):
     def forward_features(self, images: Images) -> Tensor:
         """Concept shares ``(B, C, 10, 10)``, which sum to 1 in each region; without concepts, the region features."""
         features = self.features(self.prepare(images))
-        return features if self.classifier is None else self.classifier(features).softmax(1)
+        if self.classifier is None:
+            return features
+        return self._taught(self.classifier(features).softmax(1), features)
+
+    def _taught(self, concept_map: Tensor, features: Tensor) -> Tensor:
+        return concept_map if self.lesson is None else self.lesson(self.lesson_inputs(concept_map, features)).softmax(1)
+
+    def lesson_inputs(self, concept_map: Tensor, features: Tensor) -> Tensor:
+        hidden = getattr(self.classifier, "hidden", None)
+        return Lesson.inputs(concept_map, features, hidden and hidden(features))
 
     def describe(self, images: Images) -> Description:
         """The concept map, COV, embedding and category scores, in one pass."""
@@ -124,6 +134,9 @@ class SceneModel(Fitted):
         cov = None if self.pooling is None else self.pooling(concept_map)
         embedding = self.embed(cov, features)
         scores = self.scorers[self.method](self.scored_vector(cov, embedding)) if self.method else None
+        if self.lesson is not None and concept_map is not None and self.pooling is not None:
+            concept_map = self._taught(concept_map, features)
+            cov = self.pooling(concept_map)
         return Description(concept_map, cov, embedding, scores)
 
     def name_categories(self, category_scores: Tensor) -> list[str | None]:

@@ -1,5 +1,6 @@
 """Messages, progress and tables. Users' text is never read as markup, and cannot steer the terminal."""
 
+import os
 import re
 import sys
 import time
@@ -14,6 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 _QUIET_SECONDS = 30  # between progress lines in a log
 
 
@@ -33,6 +35,15 @@ def fail(message: object, status: int = 1) -> NoReturn:
     sys.exit(status)
 
 
+def print_path(path: os.PathLike[str], null: bool = False) -> None:
+    """A path as its own bytes, so that other tools can open it.
+
+    Unless it ends in NUL, control characters are escaped.
+    """
+    text = os.fspath(path) if null else _CONTROL.sub(lambda match: printable(match[0]), os.fspath(path))
+    sys.stdout.buffer.write(os.fsencode(text) + (b"\0" if null else b"\n"))
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: Sequence[int] = (0,)) -> None:
     """A table on standard output, never cut to the terminal's width. Columns not in ``left`` are right-aligned."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
@@ -48,7 +59,7 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[[float], None]
     """Yields a function to call with the share done. A terminal gets a bar with the time left; a log, a few lines."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    started = told = time.monotonic()
+    began = started = told = time.monotonic()
     live = shown and console.is_terminal
     with Progress(
         *columns, console=console, transient=True, disable=not live, refresh_per_second=4, redirect_stdout=False
@@ -56,7 +67,8 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[[float], None]
         task = bar.add_task(title, total=1)
 
         def tick(done: float) -> None:
-            nonlocal told
+            nonlocal started, told
+            started = started if done else time.monotonic()  # getting ready says nothing of the pace
             bar.update(task, completed=done)
             if shown and not live and 0 < done < 1 and (now := time.monotonic()) - told > _QUIET_SECONDS:
                 told = now
@@ -64,4 +76,4 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[[float], None]
 
         yield tick
     if shown:
-        say(f"{title}: done in {time.monotonic() - started:.1f} s")
+        say(f"{title}: done in {time.monotonic() - began:.1f} s")

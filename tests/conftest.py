@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,20 @@ def photos(scenes):
     from scenecov.data.batches import read_batches
 
     return next(read_batches(sorted(scenes.glob("images/*/*"))[::3], (96, 128)))
+
+
+@pytest.fixture(scope="session")
+def indexed(scenes, tmp_path_factory):
+    """An index of those scenes, by the model "fast". Tests that write take ``library``."""
+    from scenecov import Library
+
+    with Library(tmp_path_factory.mktemp("indexed"), "cpu") as library:
+        library.index(scenes / "images", "fast")
+    return library.folder
+
+
+@pytest.fixture
+def library(indexed, tmp_path):
+    from scenecov import Library
+
+    return Library(shutil.copytree(indexed, tmp_path / "library"), "cpu")

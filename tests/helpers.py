@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import torch
 
 QUICK = ["folds=2", "trainer.max_epochs=2", "size=[80,80]", "device=cpu"]
@@ -63,3 +64,28 @@ def check_image_op(op, device, tolerance=0.0):
     same(op(moved[:, :1]), op(images[:, :1].repeat(1, 3, 1, 1)))
     same(op(moved[:0]), expected[:0])
     assert torch.equal(moved.cpu(), kept)
+
+
+def contents(library):
+    """All that an index says of each path, in a form that does not depend on the order of indexing."""
+    query = (
+        "SELECT path, digest, taken, cov, embedding FROM files JOIN photos ON id = files.photo"
+        " JOIN vectors ON vectors.photo = id AND model = (SELECT model FROM state) JOIN thumbnails ON "
+        "thumbnails.photo = id"
+    )
+    rows = library.database.rows(query) if library.database.exists else []
+    return {
+        path: (digest, taken, np.frombuffer(cov + embedding, "<f4")) for path, digest, taken, cov, embedding in rows
+    }
+
+
+def assert_same_index(one, other, tolerance=1e-4):
+    first, second = contents(one), contents(other)
+    assert first.keys() == second.keys() and len(one) == len(other)
+    for path, (digest, taken, vector) in first.items():
+        assert second[path][:2] == (digest, taken)
+        np.testing.assert_allclose(second[path][2], vector, atol=tolerance)
+
+
+def command(*arguments, **options):
+    return python("-m", "scenecov.cli", *arguments, **options)

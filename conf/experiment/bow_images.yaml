@@ -12,7 +12,7 @@ halves: false
 parts:
   PColMom_L0: ${parts.ColMom}
   PColMom_L2: {_target_: scenecov.features.ColorMoments, pyramid: 2, grey: "${grey}"}
-  WPColMom_L2: {_target_: scenecov.features.WeightedColorMoments, moments: "${parts.PColMom_L2}", points: "${points}"}
+  WPColMom_L2: {_target_: scenecov.features.WeightedColorMoments, moments: "${parts.PColMom_L2}", points: "${keypoints}"}
   PUBOW_L1: {_target_: scenecov.features.WordHistogram, vocabulary: "${parts.universal}", pyramid: 1, root: "${root}"}
   PUBOW_L2: {_target_: scenecov.features.WordHistogram, vocabulary: "${parts.universal}", pyramid: 2, root: "${root}"}
   PIBOW_L1: {_target_: scenecov.features.WordHistogram, vocabulary: "${parts.integrated}", pyramid: 1, root: "${root}"}

@@ -1,5 +1,7 @@
+# @package _global_
 defaults:
   - opencv
   - _self_
 
-library: kornia
+points:
+  library: kornia

@@ -6,7 +6,8 @@ A classifier with ``fit(features, labels)`` is fitted by that call. Any other is
 from scenecov.concepts.context import ContextNet
 from scenecov.concepts.halves import Halves
 from scenecov.concepts.knn import KNNClassifier
+from scenecov.concepts.lesson import Lesson
 from scenecov.concepts.pooling import COVPool
 from scenecov.concepts.svm import SVMClassifier
 
-__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "SVMClassifier"]
+__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "Lesson", "SVMClassifier"]

@@ -1,5 +1,6 @@
 """Photos, their labels in several formats, and folds."""
 
+from scenecov.data.batches import read_batches
 from scenecov.data.coco import coco
 from scenecov.data.dataset import Dataset, Sample, join
 from scenecov.data.demo import demo
@@ -22,6 +23,7 @@ __all__ = [
     "grid",
     "join",
     "masks",
+    "read_batches",
     "read_image",
     "siftflow",
 ]

@@ -4,14 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.data.photos import read_image
+from scenecov.data import gpu_jpeg
+from scenecov.data.photos import PhotoError, decode_photo, read_bytes
 from scenecov.ops.images import resize
 
 Item = TypeVar("Item")
@@ -40,15 +40,48 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], ahead: int
         pool.shutdown(cancel_futures=True)
 
 
+def stack(images: Sequence[Tensor], device: torch.device) -> Tensor:
+    """Equal ``(3, H, W)`` images as a batch on ``device``. A GPU takes it from pinned memory while the host goes on."""
+    if not all(image.is_cpu for image in images):
+        return torch.stack([image.to(device) for image in images])
+    batch = torch.empty(len(images), *images[0].shape[1:], 3, dtype=torch.uint8, pin_memory=device.type == "cuda")
+    for place, image in zip(batch.numpy(), images, strict=True):
+        place[...] = image.permute(1, 2, 0).numpy()
+    return batch.to(device, non_blocking=device.type == "cuda").permute(0, 3, 1, 2)
+
+
+def batch_size(device: torch.device) -> int:
+    """As many photos as suit a CPU's cache, or a GPU's free memory at 16 MB each."""
+    return max(1, min(256, torch.cuda.mem_get_info(device)[0] // 2**24)) if device.type == "cuda" else 32
+
+
 def read_batches(
-    paths: Iterable[str | os.PathLike[str]], size: Sequence[int], batch_size: int = 32
+    paths: Iterable[str | os.PathLike[str]],
+    size: Sequence[int],
+    device: torch.device | str = "cpu",
+    batch: int | None = None,
 ) -> Iterator[Tensor]:
-    """The photos as uint8 batches ``(B, 3, *size)``, in order. Later ones are decoded while earlier ones are in use."""
+    """The photos as uint8 batches ``(B, 3, *size)`` on ``device``, in order. A bad file raises ``PhotoError``.
 
-    def read(some: list[str | os.PathLike[str]]) -> Tensor:
-        batch = np.empty((len(some), *size, 3), np.uint8)
-        for place, path in enumerate(some):
-            batch[place] = resize(read_image(path, size)[None], size)[0].permute(1, 2, 0).numpy()
-        return torch.from_numpy(batch).permute(0, 3, 1, 2)
+    Later files are read while earlier batches are in use. A GPU decodes plain JPEGs itself, if torchcodec is installed.
+    """
+    place = torch.device(device)
+    on_device, count = gpu_jpeg.decodes_on(place), batch or batch_size(place)
 
-    return in_threads(read, chunks(paths, batch_size))
+    def read(path: str | os.PathLike[str]) -> Tensor | gpu_jpeg.Jpeg:
+        content = read_bytes(path)
+        jpeg = gpu_jpeg.plain_jpeg(content, path) if on_device else None
+        return jpeg or resize(decode_photo(content, path, size).pixels()[None], size)[0]
+
+    def read_some(some: list[str | os.PathLike[str]]) -> list[Tensor | gpu_jpeg.Jpeg]:
+        return [read(path) for path in some]
+
+    for found in chunks(chain.from_iterable(in_threads(read_some, chunks(paths, 4), count // 4 + 1)), count):
+        jpegs = [item for item in found if isinstance(item, gpu_jpeg.Jpeg)]
+        decoded, images = iter(gpu_jpeg.decode_jpegs(jpegs, size, place) if jpegs else []), []
+        for item in found:
+            image = item if isinstance(item, Tensor) else next(decoded)
+            if isinstance(image, PhotoError):
+                raise image
+            images.append(image if image is item else resize(image[None], size)[0])
+        yield stack(images, place)

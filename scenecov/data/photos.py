@@ -76,11 +76,10 @@ def decode_photo(content: bytes, name: str | os.PathLike[str], at_least: Sequenc
     """Decode a file's bytes. ``name`` is for messages, and its suffix tells a RAW file from the TIFF that it mimics."""
     if not content:
         raise PhotoError(name, "the file is empty")
-    _prepare_pillow()
     try:
         if Path(name).suffix.lower() in RAW_SUFFIXES:
             return _decode_raw(content, name, at_least)
-        return _finish(_open(io.BytesIO(content), name), at_least)
+        return _finish(open_header(io.BytesIO(content), name), at_least)
     except PhotoError:
         raise
     except UnidentifiedImageError as error:
@@ -100,7 +99,9 @@ def _prepare_pillow() -> None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-def _open(stream: BinaryIO, name: object) -> Image.Image:
+def open_header(stream: BinaryIO, name: object) -> Image.Image:
+    """The image, with its pixels not yet decoded."""
+    _prepare_pillow()
     image = Image.open(stream, formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
@@ -119,14 +120,18 @@ def _decode_raw(content: bytes, name: object, at_least: Sequence[int] | None) ->
         raise PhotoError(name, "a RAW file with no preview") from error
     except rawpy.LibRawError as error:
         raise PhotoError(name, "a damaged RAW file, or one from a camera that LibRaw does not know") from error
-    image = _open(io.BytesIO(preview.data), name) if isinstance(preview.data, bytes) else Image.fromarray(preview.data)
+    image = (
+        open_header(io.BytesIO(preview.data), name)
+        if isinstance(preview.data, bytes)
+        else Image.fromarray(preview.data)
+    )
     if max(image.size) < MIN_PREVIEW:
         raise PhotoError(name, f"a RAW file whose preview, {image.width}×{image.height}, is too small to use")
     photo = _finish(image, at_least, _EXIF_OF_LIBRAW_FLIP[flip & 7])
     exif = Image.Exif()
     with suppress(Exception):  # most RAW files are TIFFs, and their own EXIF has the time when a preview's does not
         exif.load(content)
-        return photo._replace(taken=_time_taken(exif) or photo.taken)
+        return photo._replace(taken=time_taken(exif) or photo.taken)
     return photo
 
 
@@ -140,11 +145,11 @@ def _finish(image: Image.Image, at_least: Sequence[int] | None, orientation: int
     with suppress(Exception):  # damaged EXIF does not spoil the pixels
         exif = image.getexif()  # after load, which itself turns a TIFF upright and drops the tag
         orientation = orientation or exif.get(ExifTags.Base.Orientation)
-        taken = _time_taken(exif)
+        taken = time_taken(exif)
     image, alpha = _eight_bits(image)
     if side and (factor := min(image.size) // (2 * side)) > 1 and alpha is None:
         image = image.reduce(factor)
-    transform = _to_srgb(profile, image.mode) if isinstance(profile, bytes) else None
+    transform = to_srgb(profile, image.mode) if isinstance(profile, bytes) else None
     image = transform.apply(image) if transform else image if image.mode == "RGB" else image.convert("RGB")
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
@@ -167,7 +172,7 @@ def _eight_bits(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
 
 
 @lru_cache(maxsize=32)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+def to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None for a profile that is sRGB already, damaged, or not for this mode."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
@@ -181,7 +186,7 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return None
 
 
-def _time_taken(exif: Image.Exif) -> datetime | None:
+def time_taken(exif: Image.Exif) -> datetime | None:
     """When the shutter fired. EXIF's plain DateTime is left alone: editors set it to the time of saving."""
     details = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
     for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):

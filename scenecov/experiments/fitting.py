@@ -73,7 +73,7 @@ class Fitter:
                 method.retrieval["scored"],
                 self.photos.size,
                 method.retrieval.get("floor"),
-                self.photos.dataset.note,
+                note=self.photos.dataset.note,
             )
             .to(self.store.device)
             .eval()

@@ -56,10 +56,26 @@ def grey(images: Tensor) -> Tensor:
     return images.sum(1, dtype=torch.int16) // images.shape[1]
 
 
+def _resize(images: Tensor, size: list[int]) -> Tensor:
+    if images.is_cpu:
+        resized = F.interpolate(images, size, mode="bilinear", antialias=True)
+    else:  # only a CPU resizes uint8 itself: across, then down, rounding each time
+        resized = images.float()
+        for step in ([images.shape[2], size[1]], size):
+            resized = F.interpolate(resized, step, mode="bilinear", antialias=True).add_(0.5).floor_()
+    return resized.to(torch.uint8).contiguous(memory_format=torch.channels_last)
+
+
+def _resized_like(images: Tensor, size: list[int]) -> Tensor:
+    return images.new_empty(images.shape[0], images.shape[1], *size).contiguous(memory_format=torch.channels_last)
+
+
+# An op of its own too: a compiler's resize rounds differently, and histograms count every level.
+torch.library.define("scenecov::resize", "(Tensor images, int[] size) -> Tensor")
+torch.library.impl("scenecov::resize", "default", _resize)
+torch.library.register_fake("scenecov::resize", _resized_like)
+
+
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:
     """Resize a uint8 batch to (height, width), with antialiasing."""
-    if tuple(images.shape[2:]) == tuple(size):
-        return images
-    if images.device.type == "cpu" and not torch.compiler.is_compiling():  # only there is uint8 resized natively
-        return F.interpolate(images, tuple(size), mode="bilinear", antialias=True)
-    return F.interpolate(images.float(), tuple(size), mode="bilinear", antialias=True).round().to(torch.uint8)
+    return images if tuple(images.shape[2:]) == tuple(size) else torch.ops.scenecov.resize.default(images, list(size))

@@ -20,7 +20,7 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads)
 
 
-def each_photo(work: Callable[[Array], Array], photos: Array) -> Array:
+def each_photo(work: Callable[[Any], Array], photos: Array | Sequence[Any]) -> Array:
     """A thread per core over a batch; a single photo gets OpenCV's own threads instead."""
     threads = torch.get_num_threads()
     cv2.setNumThreads(threads if len(photos) == 1 else 1)
@@ -53,6 +53,10 @@ def opencv_histograms(photo: Array, color: bool = True, edges: bool = True) -> A
         strong = cv2.compare(magnitude, 32.0, cv2.CMP_GE)  # type: ignore[call-overload]
         counts.append(cv2.calcHist([regions, direction], [0, 1], strong, [100, 72], [0, 100, 0, 72]))
     return np.concatenate(counts, 1) / areas
+
+
+def area_resize(photo: Array, size: Sequence[int]) -> Array:
+    return cv2.resize(photo, (size[1], size[0]), interpolation=cv2.INTER_AREA)
 
 
 def _region_means(values: Array) -> Array:

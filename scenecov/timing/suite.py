@@ -15,11 +15,18 @@ import torch
 from scenecov import ops
 from scenecov.errors import InputError, choices, require_positive
 from scenecov.terminal import progress
-from scenecov.timing import classifier_cases, op_cases
+from scenecov.timing import classifier_cases, op_cases, product_cases
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure
 
 ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
+    "files_to_cov": product_cases.files_to_cov,
+    "files_to_features": product_cases.files_to_features,
+    "decoding": product_cases.decoding,
+    "fast": partial(product_cases.backbone, "fast"),
+    "accurate": partial(product_cases.backbone, "accurate"),
+    "index": product_cases.index,
+    "search": product_cases.search,
     "hsi_edge_histogram": partial(op_cases.histograms, ops.hsi_edge_histogram, [36, 32, 16, 72]),
     "hsi_histogram": partial(op_cases.histograms, ops.hsi_histogram, [36, 32, 16, 0]),
     "hsv_histogram": partial(op_cases.histograms, ops.hsv_histogram, [36, 32, 16, 0]),
@@ -37,7 +44,18 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "region_knn": classifier_cases.region_knn,
     "context_net": classifier_cases.context_net,
 }
-USUAL = ("hsi_edge_histogram", "dense_sift", "quantize", "region_words", "knn", "region_svm")
+USUAL = (
+    "files_to_cov",
+    "files_to_features",
+    "fast",
+    "search",
+    "hsi_edge_histogram",
+    "dense_sift",
+    "quantize",
+    "region_words",
+    "knn",
+    "region_svm",
+)
 
 
 def chosen_rows(settings: dict[str, Any]) -> list[str]:

@@ -64,7 +64,8 @@ class SceneModule(lightning.LightningModule):
 
     def train_dataloader(self) -> DataLoader[int]:
         draws = _Draws(self.photos, len(self.shares), self.seed, self.trainer)
-        return DataLoader(range(len(self.shares) * self.shares.shape[1]), self.batch_size, sampler=draws)  # type: ignore[arg-type]
+        numbers: Any = range(len(self.shares) * self.shares.shape[1])
+        return DataLoader(numbers, self.batch_size, sampler=draws, generator=torch.Generator())
 
     def on_before_batch_transfer(self, batch: Tensor, dataloader_idx: int) -> tuple[Tensor, Tensor, Tensor]:
         photos, views = batch // len(self.shares), batch % len(self.shares)

@@ -1,4 +1,4 @@
-"""What the Numba kernels share: compiling, threads and reading pixel rows.
+"""What the Numba kernels share: threads and reading pixel rows.
 
 Kernels release the GIL and run on a pool of our own. Numba's pools do not survive ``fork`` or calls from several
 threads at once, and DataLoader workers and servers do both.
@@ -10,30 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-Array = NDArray[Any]
-# Numba tests a signed index for wrap-around, which keeps a loop from being vectorised.
-unsigned: Any = np.uintp
+from scenecov.jit import Array, inline, unsigned
 
 _WORTH_A_THREAD = 100_000  # pixels: about what waking a thread costs
-
-
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"nnan", "nsz", "reassoc", "contract"}}
-# For a kernel's helpers. A real call counts references to its arrays, atomically, which costs as much as a short row.
-inline: Any = numba.njit(inline="always", **_OPTIONS)
-
-
-def jit(function: Callable[..., Any]) -> Any:
-    """Compile a kernel, and cache the machine code if there is anywhere to write it."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
 
 
 @cache

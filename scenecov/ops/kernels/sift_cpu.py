@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.ops.kernels.cpu import Array, add, flat_pixels, grey_row, inline, jit, read_row, share, unsigned
+from scenecov.jit import Array, inline, jit, unsigned
+from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row, share
 from scenecov.ops.sift_rules import CLIP, DIRECTIONS, WINDOW, Lattice, tent
 
 _BAND = 16  # rows of descriptors in one job

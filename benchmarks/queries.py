@@ -1,0 +1,141 @@
+"""Search on photos that the shipped models never saw: python benchmarks/queries.py DATA [--siglip]
+
+Queries are judged by the public masks. The list was fixed before any result was seen.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+from held_out import Labelled, print_markdown, public_held_out
+from PIL import Image
+
+import scenecov
+from scenecov.retrieval.metrics import average_precision
+
+QUERIES = {
+    "no": [
+        "water, no building",
+        "lots of building, no sky",
+        "lots of grass, no sky",
+        "lots of foliage, no sky",
+        "lots of sky, no foliage",
+        "road, no sky",
+    ],
+    "place": [
+        "lots of water at the bottom",
+        "lots of foliage on the left",
+        "mostly road at the bottom",
+        "mostly building on the right",
+        "mostly grass at the bottom",
+        "lots of sand at the bottom",
+    ],
+    "two concepts": [
+        "sky and water",
+        "lots of building and some road",
+        "lots of sky and some road",
+        "building and foliage",
+        "grass and sky",
+        "sky > 40% and foliage",
+    ],
+}
+
+
+def true_columns(photos: list[Labelled], concepts: list[str]) -> dict[str, np.ndarray]:
+    """The masks as the library's own columns."""
+    maps = []
+    for photo in photos:
+        # Trees and plants are foliage; a mountain, which may be any of four, is none.
+        names = [
+            "foliage"
+            if "foliage" in m and "rocks" not in m
+            else "grass"
+            if m == ("field", "grass")
+            else m[0]
+            if len(m) == 1
+            else ""
+            for m in photo.sample.meanings
+        ]
+        maps.append(
+            torch.tensor([[name == concept for name in names] for concept in concepts]).float()
+            @ photo.shares.flatten(1)
+        )
+    cells = torch.stack(maps, 2)
+    return {"shares": cells.mean(1).numpy(), "cells": (255 * cells).round().byte().numpy()}
+
+
+@torch.no_grad()
+def siglip_scores(photos: list[Labelled], queries: list[str]) -> torch.Tensor:
+    """Needs transformers and sentencepiece. It is given the words alone, not the thresholds."""
+    from transformers import AutoModel, AutoProcessor
+
+    name = "google/siglip-base-patch16-224"
+    model, prepare, scores = AutoModel.from_pretrained(name), AutoProcessor.from_pretrained(name), []
+    texts = [f"a photo with {query}" for query in queries]
+    for start in range(0, len(photos), 64):
+        images = [Image.open(photo.sample.path).convert("RGB") for photo in photos[start : start + 64]]
+        scores.append(
+            model(**prepare(text=texts, images=images, padding="max_length", return_tensors="pt")).logits_per_text
+        )
+    return torch.cat(scores, 1)
+
+
+def feedback(library: scenecov.Library, photos: dict[str, Labelled]) -> list[float]:
+    """MAP over the photos not yet judged, before and after one round on the top 20.
+
+    Relevant means the same category.
+    """
+    scenes, results = {name: p.sample.category for name, p in photos.items() if p.source == "siftflow"}, {}
+    home = library.folders[0] / "siftflow"
+    for name, category in scenes.items():
+        first = [
+            match for match in library.search(like=home / name, k=len(scenes), folder=home) if match.path.name != name
+        ]
+        liked, unliked = (
+            [m for m in first[:20] if (scenes[m.path.name] == category) == right] for right in (True, False)
+        )
+        second = library.search(like=[home / name, *liked], unlike=unliked, k=len(scenes), folder=home)
+        left = {match.id for match in first[20:]}
+        rankings = torch.tensor(
+            [[scenes[m.path.name] == category for m in ranking if m.id in left] for ranking in (first, second)]
+        )
+        if rankings.any():
+            results.setdefault(category, []).append(average_precision(rankings))
+    return torch.stack([torch.stack(each).mean(0) for each in results.values()]).mean(0).tolist()
+
+
+def main(root: Path, siglip: bool) -> None:
+    photos, queries = public_held_out(root), [query for some in QUERIES.values() for query in some]
+    places = {photo.sample.path.name: place for place, photo in enumerate(photos)}
+    columns, gains = {}, []
+    with tempfile.TemporaryDirectory() as scratch:
+        for photo in photos:
+            Path(scratch, "photos", photo.source).mkdir(parents=True, exist_ok=True)
+            shutil.copy(photo.sample.path, Path(scratch, "photos", photo.source))
+        for model in ("accurate", "fast"):
+            library = scenecov.Library(Path(scratch, model))
+            library.index(Path(scratch, "photos"), model)
+            truth = true_columns(photos, library.concepts)
+            true = [library.language().parse(query).scores(truth) >= 0 for query in queries]
+            tops = [[places[match.path.name] for match in library.search(query, k=10)] for query in queries]
+            columns[model] = [float(right[top].sum() / 10) for right, top in zip(true, tops, strict=True)]
+            gains.append([model, *feedback(library, {photo.sample.path.name: photo for photo in photos})])
+    if siglip:
+        tops = siglip_scores(photos, queries).topk(10).indices.tolist()
+        columns["SigLIP"] = [float(right[top].mean()) for right, top in zip(true, tops, strict=True)]
+    rows = [
+        [query, int(true[n].sum()), *(f"{column[n]:.1f}" for column in columns.values())]
+        for n, query in enumerate(queries)
+    ]
+    print_markdown(
+        ["Query", f"True of ({len(photos)})", *columns], [*rows, ["Mean", "", *map(fmean, columns.values())]]
+    )
+    print_markdown(["Model", "map before feedback", "after"], gains)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), "--siglip" in sys.argv)

@@ -1,0 +1,208 @@
+"""The ``scenecov`` command: a thin layer on :class:`scenecov.Library`.
+
+Results go to standard output, the rest to error.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import scenecov
+from scenecov.errors import InputError
+from scenecov.terminal import fail, print_path, print_table, printable, progress, say
+
+app = typer.Typer(
+    help="Describe photos by what is in them and where, and search a collection by that.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Index = Annotated[
+    Path | None,
+    typer.Option("--index", metavar="DIR", help="The index's folder. Default: $SCENECOV_INDEX, or your data folder."),
+]
+Device = Annotated[str | None, typer.Option(help="Default: cuda, then mps, then cpu.")]
+Trust = Annotated[
+    list[str] | None, typer.Option(metavar="PACKAGE", help="A package whose classes the model may build.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+@contextmanager
+def _plainly(stopped: str = "Stopped.") -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        fail(error)
+    except KeyboardInterrupt:
+        fail(stopped, 130)
+
+
+def _shares(concepts: dict[str, float]) -> str:
+    return ", ".join(
+        f"{name} {share:.0%}" for name, share in sorted(concepts.items(), key=lambda item: -item[1]) if share >= 0.02
+    )
+
+
+def _print_json(path: Path, category: str | None, concepts: dict[str, float], **more: Any) -> None:
+    rounded = {name: round(share, 4) for name, share in concepts.items()}
+    print(json.dumps({"path": str(path), "category": category, "concepts": rounded, **more}))
+
+
+@app.command()
+def describe(
+    photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.", readable=False)],
+    overlay: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw each photo's concept grid into this folder.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="accurate, fast, or a saved model's folder.")] = "accurate",
+    as_json: AsJson = False,
+    device: Device = None,
+    trust: Trust = None,
+) -> None:
+    """Say what is in each photo."""
+    from scenecov.library.describing import describe_files
+
+    failed = False
+    with _plainly():
+        for found in describe_files(photos, model, device, trust or (), overlay):
+            if isinstance(found, InputError):
+                say(f"Skipped {found}", "yellow")
+                failed = True
+            elif as_json:
+                _print_json(found.path, found.category, found.concepts, grid=found.grid)
+            else:
+                print(printable(f"{found.path}: {found.category or 'no category'}; {_shares(found.concepts)}"))
+        if overlay:
+            say(f"The overlays are in {overlay}.")
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+def index(
+    folders: Annotated[list[Path] | None, typer.Argument(help="Default: the folders that the index knows.")] = None,
+    index: Index = None,
+    model: Annotated[
+        str | None, typer.Option(help="accurate, fast, or a folder. Default: the index's own; accurate for a new one.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Leave out a path, a name or a pattern, from now on.")
+    ] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Lift an earlier --exclude.")] = None,
+    forget: Annotated[list[Path] | None, typer.Option(metavar="FOLDER", help="Drop a folder from the index.")] = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster.")] = None,
+    device: Device = None,
+    trust: Trust = None,
+) -> None:
+    """Add folders to the index, or bring it up to date. Photos are never changed."""
+    with _plainly("Stopped. What was stored is kept, and the same command goes on from here."):
+        library = scenecov.Library(index, device, trust or ())
+        with ExitStack() as bars:
+            ticks: dict[str, Any] = {}
+
+            def show(stage: str, done: int, total: int) -> None:
+                if stage not in ticks:
+                    bars.close()
+                    ticks[stage] = bars.enter_context(progress(f"{stage} ({total:,})" if total else stage))
+                ticks[stage](done / total if total else 0)
+
+            summary = library.index(folders, model, exclude or (), include or (), forget or (), show, ray)
+        for path, cause in summary.skipped:
+            say(f"Skipped {path}: {cause}", "yellow")
+        for folder in summary.offline:
+            say(
+                f"{folder} is missing or has no photos. Any that it had stay in the index; --forget drops them.",
+                "yellow",
+            )
+        print(printable(f"{summary} {len(library):,} photos are in {library.folder}."))
+
+
+@app.command()
+def search(
+    words: Annotated[
+        list[str] | None, typer.Argument(help='Such as "mountains with lots of foliage, no rocks".')
+    ] = None,
+    like: Annotated[list[Path] | None, typer.Option(metavar="PHOTO", help="Rank by likeness to this photo.")] = None,
+    unlike: Annotated[list[Path] | None, typer.Option(metavar="PHOTO", help="Rank away from this photo.")] = None,
+    k: Annotated[int, typer.Option("-k", help="How many photos to list.")] = 20,
+    within: Annotated[
+        list[Path] | None, typer.Option("--in", metavar="FOLDER", help="Only photos in this folder.")
+    ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Taken on or after 2024, 2024-06 or 2024-06-30.")
+    ] = None,
+    before: Annotated[str | None, typer.Option(metavar="DATE", help="Taken before this.")] = None,
+    index: Index = None,
+    as_json: AsJson = False,
+    null: Annotated[bool, typer.Option("--null", "-0", help="End each path with NUL, for xargs -0.")] = False,
+    trust: Trust = None,
+) -> None:
+    """Find photos by words, by example, or both. Piped, it prints a path a line."""
+    with _plainly():
+        matches = scenecov.Library(index, trust=trust or ()).search(
+            " ".join(words or []), like or (), unlike or (), k, within, after, before
+        )
+        say(f"Read as: {matches.reading}")
+        say(f"{len(matches)} of {matches.total:,} photos." if matches else "No photo meets these conditions.")
+        if as_json:
+            for match in matches:
+                more = {
+                    "taken": match.taken and match.taken.isoformat(),
+                    "paths": list(map(str, match.paths)),
+                    "reasons": match.reasons,
+                }
+                _print_json(match.path, match.category, match.concepts, score=round(match.score, 4), **more)
+        elif sys.stdout.isatty() and matches and not null:
+            rows = [
+                [f"{match.score:.2f}", match.category or "", _shares(match.concepts), match.path] for match in matches
+            ]
+            print_table(["score", "category", "shares", "path"], rows, left=(1, 2, 3))
+        else:
+            for match in matches:
+                print_path(match.path, null)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="Ends in .csv or .parquet.")],
+    labels: Annotated[
+        bool, typer.Option("--labels", help="Write your own region labels, as the CSV that data=grid reads.")
+    ] = False,
+    index: Index = None,
+) -> None:
+    """Write a table with each photo's time, category, concept shares and COV."""
+    with _plainly():
+        library = scenecov.Library(index)
+        say(f"Wrote {library.teacher.export_labels(file) if labels else library.export(file):,} rows to {file}.")
+
+
+@app.command()
+def serve(
+    index: Index = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8765,
+    host: Annotated[
+        str, typer.Option(help="Any address but this machine's own needs the token that is printed.")
+    ] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    device: Device = None,
+    trust: Trust = None,
+) -> None:
+    """Open a page to search, paint and teach."""
+    from scenecov.web.server import serve
+
+    with _plainly():
+        serve(scenecov.Library(index, device, trust or ()), host, port, browser)
+
+
+if __name__ == "__main__":
+    app(prog_name="scenecov")

@@ -1,0 +1,51 @@
+"""What a user taught a model: new concepts, and corrections to the ones it had."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Lesson(nn.Module):
+    """A linear gate that, in each region, keeps the base classifier's shares or hands them to a ``taught`` concept.
+
+    Its input is :meth:`inputs`, and its output the log shares of ``num_concepts``, the first ``base_concepts`` of
+    which are the base classifier's. Untrained, it keeps nearly everything.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    targets: Tensor
+
+    def __init__(self, in_features: int, base_concepts: int, num_concepts: int, taught: Sequence[int]) -> None:
+        super().__init__()
+        self.in_features, self.base_concepts, self.num_concepts, self.taught = (
+            in_features,
+            base_concepts,
+            num_concepts,
+            taught,
+        )
+        self.register_buffer("mean", torch.zeros(in_features, 1, 1))
+        self.register_buffer("scale", torch.ones(in_features, 1, 1))
+        self.register_buffer("targets", torch.eye(num_concepts)[list(taught)], persistent=False)
+        self.gate = nn.Linear(in_features, len(taught))
+        nn.init.zeros_(self.gate.weight)
+        nn.init.constant_(self.gate.bias, -3.0)
+
+    @staticmethod
+    def inputs(base_map: Tensor, features: Tensor, hidden: Tensor | None) -> Tensor:
+        """The base shares, then what the base classifier saw and made of it, each region blended with its neighbours."""
+        seen = torch.cat([features, *([] if hidden is None else [hidden.movedim(3, 1)])], 1).float()
+        return torch.cat([base_map.float(), seen.lerp(F.avg_pool2d(seen, 3, 1, 1, count_include_pad=False), 0.4)], 1)
+
+    @torch.no_grad()
+    def calibrate(self, inputs: Tensor) -> None:
+        spread, mean = torch.std_mean(inputs, (0, 2, 3))
+        self.mean.copy_(mean[:, None, None])
+        self.scale.copy_(1 / (spread[:, None, None] + 0.1 * spread.median() + 1e-4))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        gates = F.pad(self.gate(((inputs - self.mean) * self.scale).movedim(1, 3)), (1, 0)).float().softmax(3)
+        base = F.pad(inputs[:, : self.base_concepts].movedim(1, 3), (0, self.num_concepts - self.base_concepts))
+        return (gates[..., :1] * base + gates[..., 1:] @ self.targets + 1e-9).log().movedim(3, 1)

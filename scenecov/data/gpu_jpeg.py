@@ -1,0 +1,108 @@
+"""Decoding plain JPEGs in batches on a GPU, with torchcodec's nvJPEG. Every other file is left to the CPU."""
+
+import io
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from PIL import ExifTags
+from torch import Tensor
+
+from scenecov.data import photos
+from scenecov.data.photos import PhotoError, decode_photo
+
+_BYTES_PER_PIXEL = 20  # decoded, and as floats while it is resized
+_TURNS = {
+    2: (False, [2]),
+    3: (False, [1, 2]),
+    4: (False, [1]),
+    5: (True, []),
+    6: (True, [2]),
+    7: (True, [1, 2]),
+    8: (True, [1]),
+}
+
+
+class Jpeg(NamedTuple):
+    """A JPEG whose header has been read."""
+
+    content: bytes
+    name: str
+    orientation: int
+    area: int
+    taken: datetime | None
+
+
+@cache
+def decodes_on(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return False
+    try:
+        from torchcodec.decoders import decode_jpeg  # noqa: F401
+    except (ImportError, RuntimeError, OSError):  # not installed, or built for another torch
+        return False
+    return True
+
+
+def plain_jpeg(content: bytes, name: object) -> Jpeg | None:
+    """None unless it is a whole, baseline, sRGB JPEG: then nvJPEG and the CPU see the same picture."""
+    if not (content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
+        return None
+    try:
+        image = photos.open_header(io.BytesIO(content), name)
+        exif, profile, area = image.getexif(), image.info.get("icc_profile"), image.width * image.height
+        if image.mode != "RGB" or image.info.get("progressive") or area > photos.FULL_SIZE_PIXELS:
+            return None
+        if profile and photos.to_srgb(profile, "RGB"):
+            return None
+        return Jpeg(content, str(name), int(exif.get(ExifTags.Base.Orientation, 1)), area, photos.time_taken(exif))
+    except Exception:  # whatever is wrong with it, the CPU's reader will name
+        return None
+
+
+def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Tensor | PhotoError]:
+    """Each as upright ``(3, H, W)`` uint8 on ``device``, reduced as ``read_image`` reduces it."""
+    from torchcodec.decoders import decode_jpeg
+
+    budget = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 2**31
+    if len(jpegs) > 1 and _BYTES_PER_PIXEL * sum(jpeg.area for jpeg in jpegs) > budget:
+        return _in_halves(jpegs, at_least, device)
+    # Hiding the EXIF leaves turning to us, whatever this torchcodec would do on this device.
+    sources = [
+        torch.frombuffer(bytearray(jpeg.content.replace(b"Exif\0\0", b"Skip\0\0", 1)), dtype=torch.uint8)
+        for jpeg in jpegs
+    ]
+    try:
+        decoded = decode_jpeg(sources, device=device) if sources else []
+        return [
+            _upright(_reduced(image, max(at_least)), jpeg.orientation)
+            for image, jpeg in zip(decoded, jpegs, strict=True)
+        ]
+    except RuntimeError:  # one damaged file fails its whole batch, and so does a lack of memory
+        if len(jpegs) > 1:
+            return _in_halves(jpegs, at_least, device)
+    try:
+        return [decode_photo(jpegs[0].content, jpegs[0].name, at_least).pixels().to(device)]
+    except PhotoError as error:
+        return [error]
+
+
+def _in_halves(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Tensor | PhotoError]:
+    half = len(jpegs) // 2
+    return decode_jpegs(jpegs[:half], at_least, device) + decode_jpegs(jpegs[half:], at_least, device)
+
+
+def _reduced(image: Tensor, side: int) -> Tensor:
+    """By 2, 4 or 8, as libjpeg's reduced decoding does."""
+    factor = max(factor for factor in (1, 2, 4, 8) if factor == 1 or min(image.shape[1:]) // factor >= side)
+    if factor == 1:
+        return image
+    return torch.nn.functional.avg_pool2d(image.float(), factor, ceil_mode=True).round_().byte()
+
+
+def _upright(image: Tensor, orientation: int) -> Tensor:
+    transposed, flips = _TURNS.get(orientation, (False, []))
+    image = image.mT if transposed else image
+    return image.flip(flips) if flips else image

@@ -1,0 +1,77 @@
+"""Describing photo files that need not be in any index."""
+
+import itertools
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scenecov.concepts import picture
+from scenecov.data.batches import batch_size, chunks, in_threads, stack
+from scenecov.data.files import walk_photos
+from scenecov.data.photos import PhotoError, decode_photo, read_bytes, read_image
+from scenecov.errors import InputError
+from scenecov.library.records import PathLike
+from scenecov.model import load
+from scenecov.ops.devices import pick_device
+
+
+class Described(NamedTuple):
+    path: Path
+    category: str | None
+    concepts: dict[str, float]
+    grid: list[list[str]]  # each region's top concept
+
+
+def describe_files(
+    paths: Iterable[Path],
+    name: PathLike,
+    device: str | None = None,
+    trust: Collection[str] = (),
+    overlays: Path | None = None,
+) -> Iterator[Described | PhotoError]:
+    """Each photo's description, or why it cannot be read. Folders are walked. ``overlays`` gets a picture of each."""
+    place = pick_device(device)
+    model = load(name, trust).to(place)
+    if model.classifier is None:
+        raise InputError(f"The model {name} has no concepts to describe a photo by.")
+
+    def read(path: Path) -> tuple[Path, Tensor | PhotoError]:
+        try:
+            return path, model.prepare([read_image(path, model.size)])[0]
+        except PhotoError as error:
+            return path, error
+
+    files = [
+        file
+        for path in paths
+        for file in ((Path(entry.path) for entry in walk_photos(path)) if path.is_dir() else [path])
+    ]
+    for batch in chunks(in_threads(read, files), batch_size(place)):
+        yield from (image for _, image in batch if isinstance(image, PhotoError))
+        if not (good := [(path, image) for path, image in batch if isinstance(image, Tensor)]):
+            continue
+        with torch.no_grad():
+            found = model.describe(stack([image for _, image in good], place))
+        categories = (
+            [None] * len(good) if found.category_scores is None else model.name_categories(found.category_scores)
+        )
+        for (path, _), concept_map, category in zip(good, found.concept_map.cpu(), categories, strict=True):
+            if overlays:
+                _draw(path, concept_map, model.concepts, overlays)
+            shares = dict(zip(model.concepts, concept_map.mean((1, 2)).tolist(), strict=True))
+            yield Described(
+                path, category, shares, [[model.concepts[n] for n in row] for row in concept_map.argmax(0).tolist()]
+            )
+
+
+def _draw(path: Path, concept_map: Tensor, concepts: list[str], folder: Path) -> None:
+    """Into a new file: two photos may share a name, and the folder may hold others."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (folder / f"{path.stem}{f'-{number}' if number > 1 else ''}.overlay.png" for number in itertools.count(1))
+    photo = decode_photo(read_bytes(path), path, (600, 600)).image
+    picture.overlay(photo, concept_map, concepts).save(
+        next(name for name in names if not name.exists()), compress_level=3
+    )

@@ -1,0 +1,220 @@
+"""The rows that a user feels: files to COV, the backbones, and indexing and searching a collection."""
+
+import itertools
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from scenecov import ops
+from scenecov.data import read_image
+from scenecov.data.batches import read_batches
+from scenecov.features import Encoder
+from scenecov.library import Library, columns
+from scenecov.library.database import path_key
+from scenecov.model import load
+from scenecov.ops.images import resize
+from scenecov.timing.inputs import Inputs, Shape
+from scenecov.timing.measure import Case, Verdict, Work, close
+from scenecov.timing.op_cases import Peers, histogram_agreement, image_case, peer
+
+SIZE = (256, 256)
+
+
+def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
+    """Different 12-megapixel JPEGs of about 3 MB: enlarged photos, with a sensor's noise."""
+    folder.mkdir()
+    grain = torch.randint(9, (3000, 4000, 1), dtype=torch.uint8, generator=torch.Generator().manual_seed(0)).numpy()
+    for number, source in enumerate(itertools.islice(itertools.cycle(inputs.files[::7]), count)):
+        if number < 6:
+            large = resize((read_image(source, SIZE) * 0.96).byte()[None], (3000, 4000))[0].permute(1, 2, 0).numpy()
+            Image.fromarray(large + grain).save(folder / f"{number}.jpg", quality=92)
+        else:  # the same work to decode, but another photo to an index
+            content = (folder / f"{number % 6}.jpg").read_bytes()
+            (folder / f"{number}.jpg").write_bytes(content[:2] + b"\xff\xfe\x00\x06" + number.to_bytes(4) + content[2:])
+    return sorted(folder.iterdir())
+
+
+def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path]]]:
+    yield f"{len(inputs.files)} files", inputs.files
+    if inputs.full:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield "32 files of 12 MP", camera_files(inputs, Path(scratch, "large"), 32)
+
+
+def _pillow(path: Path, resized: bool = True) -> Any:
+    with Image.open(path) as image:
+        image.draft("RGB", SIZE)
+        picture = image if image.mode == "RGB" else image.convert("RGB")
+        pixels = np.asarray(picture)
+    return peer().area_resize(pixels, SIZE) if resized and pixels.shape[:2] != SIZE else pixels
+
+
+def _with_pillow(files: list[Path], then: Callable[[Any], Any]) -> Work:
+    return lambda: peer().each_photo(lambda path: then(_pillow(path)), files)
+
+
+def _decoding(files: list[Path]) -> Work:
+    pool = ThreadPoolExecutor(torch.get_num_threads())
+    return lambda: [pixels.shape for pixels in pool.map(partial(_pillow, resized=False), files)]
+
+
+def _from_files(step: Callable[[Tensor], Tensor], files: list[Path], device: torch.device) -> Tensor:
+    with torch.no_grad():
+        return torch.cat([step(batch) for batch in read_batches(files, SIZE, device)])
+
+
+def files_to_cov(inputs: Inputs) -> Iterator[Case]:
+    """The peer is the loop that one would write: Pillow on every core, then the same model."""
+    model = load("fast").to(inputs.device)
+
+    def plain(files: list[Path]) -> Work:
+        decode = _with_pillow(files, lambda pixels: pixels)
+        return torch.no_grad()(
+            lambda: torch.cat(
+                [model(b.to(inputs.device).permute(0, 3, 1, 2)) for b in torch.from_numpy(decode()).split(32)]
+            )
+        )
+
+    for title, files in _file_sets(inputs):
+        peers: Peers = {"Pillow + our model": partial(plain, files)}
+        yield Case(
+            title, len(files), partial(_from_files, model, files, inputs.device), peers, partial(close, tolerance=0.25)
+        )
+
+
+def files_to_features(inputs: Inputs) -> Iterator[Case]:
+    for title, files in _file_sets(inputs):
+        peers: Peers = {
+            "Pillow + OpenCV": partial(_with_pillow, files, lambda pixels: peer().opencv_histograms(pixels))
+        }
+        yield Case(
+            title,
+            len(files),
+            partial(_from_files, ops.hsi_edge_histogram, files, inputs.device),
+            peers,
+            histogram_agreement,
+        )
+
+
+def decoding(inputs: Inputs) -> Iterator[Case]:
+    """What the two rows above spend before any feature."""
+    for title, files in _file_sets(inputs):
+        ours = partial(_from_files, lambda batch: batch, files, inputs.device)
+        peers: Peers = {"Pillow": partial(_with_pillow, files, lambda pixels: pixels)}
+        yield Case(title, len(files), ours, peers, lambda a, b: close(a.permute(0, 2, 3, 1), b, 0.05))
+
+
+def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
+    """Beside DINOv2-S at 140 px, on images that are already resized and normalised for it."""
+    model = load(name).to(inputs.device)
+
+    def peers(images: Tensor) -> Peers:
+        def bare() -> Work:
+            ready = torch.randn(len(images), 3, 140, 140, device=images.device)
+            # The weights do not change the speed, so none are fetched. Its layers get the same fast products as ours.
+            return partial(Encoder(pretrained=False).network.to(images.device).forward_features, ready)
+
+        return {"DINOv2-S alone": bare}
+
+    shapes = list(inputs.shapes(4))[:1] + ([Shape(1, 256, 256), Shape(8, 1200, 1600)] if inputs.full else [])
+    for shape in shapes:
+        yield image_case(inputs, shape, torch.no_grad()(model), peers, None)
+
+
+def index(inputs: Inputs) -> Iterator[Case]:
+    with tempfile.TemporaryDirectory() as scratch:
+        files = camera_files(inputs, Path(scratch, "photos"), 128)
+
+        def fresh() -> Any:
+            shutil.rmtree(Path(scratch, "index"), ignore_errors=True)
+            with Library(Path(scratch, "index"), str(inputs.device)) as library:
+                return library.index(files[0].parent, "fast")
+
+        yield Case(
+            "128 files of 12 MP, fast", len(files), fresh, {"reduced-size decoding alone": partial(_decoding, files)}
+        )
+
+
+def add_made_up_rows(library: Library, count: int) -> None:
+    """Grow an index by ``count`` blends of the photos that it has, a thousand to a folder."""
+    database, info, random = library.database, library.model_info(), np.random.default_rng(0)
+    rows = database.rows("SELECT concept_map, cov, embedding, category_scores FROM vectors WHERE model = ?", info.id)
+    real = [
+        np.stack([np.frombuffer(row[n], kind) for row in rows]) for n, kind in enumerate(("u1", "<f4", "<f4", "<f4"))
+    ]
+    first, home = database.value("SELECT max(id) FROM photos") + 1, library.folders[0] / "made-up"
+    for start in range(first, first + count, 20_000):
+        ids = range(start, min(start + 20_000, first + count))
+        (one, other), mix = (
+            random.integers(len(rows), size=(2, len(ids))),
+            random.random((len(ids), 1), np.float32) * 0.4,
+        )
+        blends = [(part[one] * (1 - mix) + part[other] * mix).astype(part.dtype) for part in real]
+        blends[2] += 0.02 * random.standard_normal(blends[2].shape, np.float32)
+        with database.transaction():
+            insert = database.connection.executemany
+            insert(
+                "INSERT INTO photos VALUES (?, ?, ?)",
+                ((n, f"{n:016x}{secrets.token_hex(8)}", f"{2000 + n % 25}-06-01T12:00:00") for n in ids),
+            )
+            insert(
+                "INSERT INTO files VALUES (?, '', ?, NULL)",
+                ((path_key(f"{home}/{n // 1000:04}/{n}.jpg"), n) for n in ids),
+            )
+            insert(
+                "INSERT INTO vectors VALUES (?, ?, ?, ?, ?, ?)",
+                ((info.id, n, *map(bytes, row)) for n, *row in zip(ids, *blends, strict=True)),
+            )
+    columns.write_segments(database, info)
+
+
+def search_cases(library: Library) -> Iterator[Case]:
+    count, title = len(library), f"{len(library):,} photos"
+    examples = [match.id for match in library.search(k=16)]
+    rows = library.database.column("SELECT digest FROM photos ORDER BY id")
+
+    def faiss() -> Work:
+        vectors = np.concatenate(
+            [segment["vectors"] for _, segment in columns.stored(library.database, library.model_info())]
+        )
+        find, queries = peer().faiss_search(vectors, 20), [library.embedding(photo)[None] for photo in examples]
+        return lambda: [find(query)[0] for query in queries]
+
+    def recall(ours: Any, theirs: Any) -> Verdict:
+        found = np.mean([len({m.id for m in a} & {rows[n] for n in b}) / 20 for a, b in zip(ours, theirs, strict=True)])
+        return bool(found >= 0.95), f"recall {found:.3f}"
+
+    assert count == len(rows)
+    yield Case(
+        f"by example, {title}",
+        16,
+        lambda: [library.search(like=photo) for photo in examples],
+        {"faiss": faiss},
+        recall,
+        "queries",
+    )
+    for name, words in (
+        ("amounts", "mountains with lots of foliage, no rocks"),
+        ("places", "sky at the top, water on the left"),
+    ):
+        yield Case(f"by {name}, {title}", 1, partial(library.search, words), unit="queries")
+
+
+def search(inputs: Inputs) -> Iterator[Case]:
+    with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "index"), str(inputs.device)) as library:
+        Path(scratch, "photos").mkdir()
+        for number, file in enumerate(inputs.files):
+            shutil.copy(file, Path(scratch, "photos", f"{number}{file.suffix}"))
+        library.index(Path(scratch, "photos"), "fast")
+        add_made_up_rows(library, (1_000_000 if inputs.full else 100_000) - len(library))
+        yield from search_cases(library)

@@ -1,0 +1,78 @@
+"""Teaching a model from a few painted photos."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from scenecov.concepts import Lesson
+from scenecov.data import RegionLabels
+from scenecov.model import SceneModel
+from scenecov.training.module import SceneModule, TrainingSet, train
+
+_UNPAINTED = 0.5  # the weight of a painted photo's other regions, against 1 for a painted one
+_BACKGROUND = 0.15  # that of other photos' regions, which may well hold a new concept
+_STEPS = 60
+
+
+def with_lesson(base: SceneModel, lesson: Lesson | None, concepts: Sequence[str]) -> SceneModel:
+    """A model that shares ``base``'s parts."""
+    parts = (
+        base.features,
+        base.classifier,
+        base.pooling,
+        concepts,
+        base.categories,
+        dict(base.scorers.items()),
+        base.method,
+    )
+    model = SceneModel(*parts, base.embedding, base.scored, base.size, base.floor, lesson, base.note)
+    model.trained_on = base.trained_on
+    return model.eval()
+
+
+@torch.no_grad()
+def lesson_inputs(base: SceneModel, images: Tensor) -> Tensor:
+    """What a lesson on top of ``base`` sees of prepared images."""
+    assert base.classifier is not None
+    batches = (base.features(batch.to(base.trained_on.device)) for batch in images.split(32))
+    return torch.cat([base.lesson_inputs(base.classifier(features).softmax(1), features) for features in batches])
+
+
+def teach(base: SceneModel, images: Tensor, painted: Tensor, concepts: Sequence[str], background: Tensor) -> SceneModel:
+    """``base`` with a lesson learned from prepared ``images``.
+
+    ``painted`` ``(N, 10, 10)`` holds places in ``concepts``, which start with ``base``'s, and −1 where a region is not
+    painted. There, and in the ``background`` (the :func:`lesson_inputs` of other photos), the model should go on
+    saying what it said.
+    """
+    inputs = torch.cat([lesson_inputs(base, torch.cat([images, images.flip(3)])), background])
+    painted = torch.cat([painted, painted.flip(2)]).to(inputs.device)
+    known, count = len(base.concepts), len(painted)
+    wanted = RegionLabels.of_concepts(painted, len(concepts))
+    beside = F.max_pool2d((painted >= 0).float()[:, None], 3, 1, 1)  # people paint roughly, and stop short of an edge
+    kept = F.pad(inputs[:, :known], (0, 0, 0, 0, 0, len(concepts) - known))
+    shares = torch.cat(
+        [
+            wanted.shares + kept[:count] * (painted < 0)[:, None] * _UNPAINTED * (1 - 0.8 * beside),
+            kept[count:] * _BACKGROUND,
+        ]
+    )
+    lesson = Lesson(inputs.shape[1], known, len(concepts), painted[painted >= 0].unique().tolist()).to(inputs.device)
+    lesson.calibrate(inputs)
+
+    def fit(photos: int) -> None:
+        labels = [RegionLabels(shares[:photos], wanted.allowed)]
+        data = TrainingSet(lambda some, views: inputs[some], labels, torch.full((photos,), -1))
+        module = SceneModule(SceneModel(nn.Identity(), lesson, concepts=concepts), data, 0.01, 4.0, 24, balance=0.0)
+        with torch.random.fork_rng(devices=[]):
+            train(module, inputs.device, max_epochs=-1, max_steps=_STEPS)
+
+    fit(count)
+    if len(background):  # again, with the background: less those regions that do look like what was painted
+        with torch.no_grad():
+            changed = (lesson(background).exp() - kept[count:]).clamp(min=0).sum(1, keepdim=True)
+        shares[count:] *= (1 - changed).clamp(min=0)
+        fit(len(inputs))
+    return with_lesson(base, lesson, concepts)

@@ -1,0 +1,1 @@
+"""The page and its server: a thin layer on :class:`scenecov.Library`."""
