@@ -15,7 +15,7 @@ import typer
 
 import scenecov
 from scenecov.errors import InputError
-from scenecov.terminal import fail, print_path, print_table, printable, progress, say
+from scenecov.terminal import escape_unencodable, fail, print_path, print_table, printable, progress, say
 
 app = typer.Typer(
     help="Describe photos by what is in them and where, and search a collection by that.",
@@ -37,6 +37,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a li
 
 @contextmanager
 def _plainly(stopped: str = "Stopped.") -> Iterator[None]:
+    escape_unencodable()
     try:
         yield
         sys.stdout.flush()

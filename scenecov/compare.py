@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from scenecov.errors import InputError
-from scenecov.terminal import fail
+from scenecov.terminal import escape_unencodable, fail
 
 
 def main(
@@ -20,6 +20,7 @@ def main(
     """Print one table of the runs in FOLDERS. Runs that differ only in their seeds share a line."""
     from scenecov.experiments.comparison import compare
 
+    escape_unencodable()
     try:
         print(compare(folders, format, [name.strip() for name in metrics.split(",") if name.strip()]), end="")
     except InputError as error:

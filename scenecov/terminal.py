@@ -1,5 +1,6 @@
 """Messages, progress and tables. Users' text is never read as markup, and cannot steer the terminal."""
 
+import io
 import os
 import re
 import sys
@@ -22,6 +23,12 @@ _QUIET_SECONDS = 30  # between progress lines in a log
 def printable(text: object) -> str:
     """``text`` with control characters, and bytes of a file name that are not UTF-8, shown as escapes."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode().replace("\\udc", "\\x"), str(text))
+
+
+def escape_unencodable() -> None:
+    """Let standard output escape what its encoding lacks, as standard error does. Pipes on Windows lack much."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(message: object, style: str = "") -> None:

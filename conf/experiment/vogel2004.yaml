@@ -3,9 +3,13 @@
 defaults:
   - /classifier@parts.knn: knn
   - /classifier@parts.svm: svm
+  - /retrieval@parts.baseline: svm
   - override /pooling: hard
 
 name: vogel2004
+parts:
+  baseline:  # histograms need a harder margin than COVs do; this is the paper's only stated C
+    scorers: {svm: {C: 8.0}}
 rows:
   annotated:
     classifier: annotated
@@ -16,9 +20,11 @@ rows:
     classifier: ${parts.svm}
   global_156:
     classifier: null
+    retrieval: ${parts.baseline}
     features: {_target_: scenecov.features.HSIEdgeHistogram, grid: [1, 1]}
   global_468:
     classifier: null
+    retrieval: ${parts.baseline}
     features: {_target_: scenecov.features.HSIEdgeHistogram, grid: [3, 1]}
 captions:
   confusion: Table 1

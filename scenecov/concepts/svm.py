@@ -71,9 +71,7 @@ class SVMClassifier(Fitted):
         gram = rbf_kernel(self.support, self.support, self.gamma)
         seen = torch.cat(held[:2]).T.contiguous()
         curvature = (gram + products(seen, seen) * (self.C * _ACTIVE * count / seen.shape[1])).cpu().double()
-        curvature.diagonal().add_(1e-5 * curvature.diagonal().mean() + 1e-3)
-        lower = torch.linalg.cholesky(curvature)
-        whiten = torch.linalg.solve_triangular(lower, torch.eye(size, dtype=lower.dtype), upper=False).to(gram)
+        whiten = _whitening(curvature).to(gram)
         bias_scale = (self.C * _ACTIVE * count) ** -0.5
         point = gram.new_zeros(self.num_concepts, size + 1)
 
@@ -108,6 +106,17 @@ class SVMClassifier(Fitted):
             for block in as_regions(features).split(_ROWS)
         ]
         return as_map(torch.cat(margins), features)
+
+
+def _whitening(curvature: Tensor) -> Tensor:
+    """The inverse of its Cholesky factor. With few features it is singular, and rounding then needs a larger ridge."""
+    identity, ridge = torch.eye(len(curvature), dtype=curvature.dtype), 1e-5 * curvature.diagonal().mean() + 1e-3
+    for _ in range(12):
+        lower, failed = torch.linalg.cholesky_ex(curvature + ridge * identity)
+        if not failed:
+            return torch.linalg.solve_triangular(lower, identity, upper=False)
+        ridge *= 10
+    raise InputError("The SVM cannot be fitted: the features hold NaN, or values too large for its gamma.")
 
 
 def _hinge(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:

@@ -108,7 +108,7 @@ def coco(
             f"There is no JSON file in {home} or its annotations folder. Name one with data.annotations=FILE."
         )
     photos = photos_by_name(existing_folder(home / images, "data.images"))
-    finder, classes, layers, missing = NameFinder(photos), ["unlabelled"], defaultdict(list), []
+    finder, classes, layers, missing = NameFinder(photos), ["unlabelled"], defaultdict[str, list[list[Shape]]](list), []
     for path in sorted(files, key=lambda file: file.name.startswith("instances")):
         for image, shapes in _read(path, classes).items():
             if photo := finder.find(image, str(path)):

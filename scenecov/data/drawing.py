@@ -28,7 +28,7 @@ LOOKS = {
 }
 # Layers from back to front: the concepts to pick from, the chance of the layer, the range of its top, its roughness.
 _LOW = ("grass", "field", "foliage")
-SCENES = {
+SCENES: dict[str, list[tuple[tuple[str, ...], float, float, float, float]]] = {
     "coasts": [
         (("rocks", "foliage"), 0.4, 0.25, 0.45, 0.1),
         (("water",), 1, 0.35, 0.55, 0),
@@ -78,7 +78,7 @@ def draw_scene(random: np.random.Generator, category: str) -> tuple[Array, Array
     """A scene's pixels ``(H, W, 3)`` and its mask ``(H, W)`` of places in ``LOOKS``, both uint8."""
     size = (256, 176) if random.random() < 0.3 else (176, 256)
     mask = _layout(random, category, size)
-    pixels = np.zeros((*size, 3), np.float32)
+    pixels: Array = np.zeros((*size, 3), np.float32)
     for place in np.unique(mask):
         look, here = list(LOOKS.values())[place], mask == place
         first, second = random.permutation(look.colors)[:2] + random.normal(0, 9, (2, 3))

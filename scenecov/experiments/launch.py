@@ -14,12 +14,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from scenecov.errors import InputError
-from scenecov.terminal import fail
+from scenecov.terminal import escape_unencodable, fail
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel, or in a checkout
 _PATH_SETTING = re.compile(
-    r"\+*(output_dir|cache_dir|init|photos|data\.(?:[\w.]+\.)?(?:root|images|masks|labels|test_list|groups|categories))=(?!['\"$]|null$)(.+)",
+    r"\+*(output_dir|cache_dir|init|photos|against|data\.(?:[\w.]+\.)?"
+    r"(?:root|images|masks|labels|test_list|groups|categories|(?:labelmap|annotations)(?!=[\[{])))"
+    r"=(?!['\"$]|null$)(.+)",
     re.DOTALL,
 )
 
@@ -59,6 +61,7 @@ def launch(job: Callable[[DictConfig], Any], config_name: str) -> None:
         except KeyboardInterrupt:
             fail("Stopped. The same command goes on from here.", 130)
 
+    escape_unencodable()
     sys.argv[1:] = quote_paths(sys.argv[1:])
     guarded.__module__ = "__main__"  # Hydra then takes the config path as a folder, and not as a package
     hydra.main(str(CONF), config_name, version_base="1.3")(guarded)()

@@ -29,22 +29,20 @@ from scenecov.ops.devices import pick_device
 from scenecov.terminal import progress, say
 
 _LEADER_FOLDER = "SCENECOV_RUN_FOLDER"  # how the first process of a DDP run tells those that Lightning starts
+_RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")  # as Lightning, torchrun and SLURM set them
 _FREE_TO_CHANGE = ("output_dir", "cache_dir", "memory_gb", "device")  # between a stop and a resume
 
 
 def run(config: DictConfig) -> dict[str, Any]:
     """Run the experiment and return what ``metrics.json`` holds. Of several DDP processes, only the first writes."""
-    from lightning.fabric.utilities.rank_zero import rank_zero_only
-
-    started, leader = (
-        time.perf_counter(),
-        getattr(rank_zero_only, "rank", 0) == 0 and not int(os.environ.get("NODE_RANK", 0)),
-    )
+    several = config.trainer.devices != 1 or config.trainer.num_nodes != 1
+    started, leader = time.perf_counter(), not (several and any(int(os.environ.get(key, 0)) for key in _RANKS))
     chosen = None if config.output_dir is None else Path(str(config.output_dir)).expanduser()
     if chosen and leader:
         refuse_finished(chosen)
-    several = config.device == "auto" and torch.cuda.is_available() and "LOCAL_RANK" in os.environ
-    device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}" if several else config.device)
+    device = pick_device(config.device)
+    if several and device.type == "cuda":
+        device = pick_device(f"cuda:{os.environ.get('LOCAL_RANK') or os.environ.get('SLURM_LOCALID', 0)}")
     start = load(str(config.init), plain(config)["trust"]) if config.init else None
     config.size = list(start.size) if start else config.size
     dataset = instantiate(config.data, _convert_="all")

@@ -109,7 +109,7 @@ def _create(name: str, size: int, pretrained: bool) -> Any:
     try:
         config = timm.get_pretrained_cfg(name)
         options = {"img_size": size} if config is not None and config.fixed_input_size else {}
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)  # type: ignore[arg-type]
     except Exception as error:  # the hub's client raises its own types, and those of the HTTP library beneath it
         raise InputError(
             f"The encoder {name} could not be fetched or built ({type(error).__name__}: {str(error)[:200]}). "

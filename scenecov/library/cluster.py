@@ -108,7 +108,7 @@ def _encode_there(indexer: Indexer) -> Iterator[list[Found]]:
         pool = ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count)
         for batch in chunks(_results(sorted(new.values()), _Worker, compute=pool, **workers), _BLOCK):
             problems |= {identities[key].digest: opened.problem for key, (opened, _) in batch}
-            yield [(files.pop(key), *result) for key, result in batch]
+            yield [(files.pop(key), opened, vectors) for key, (opened, vectors) in batch]
         rest = (_copy(indexer, file, identities[key], problems) for key, file in files.items())
         yield from chunks(filter(None, rest), 1024)
 

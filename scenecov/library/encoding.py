@@ -49,7 +49,7 @@ def as_jpeg(pixels: Tensor, side: int, quality: int = 75) -> bytes:
 
 
 def _opened(digest: str | None, pixels: Tensor, taken: datetime | None, size: Sequence[int]) -> Opened:
-    stamp = taken and taken.isoformat(timespec="seconds")
+    stamp = taken.isoformat(timespec="seconds") if taken else None
     return Opened(digest, None, resize(pixels[None], size)[0], as_jpeg(pixels, THUMBNAIL), stamp)
 
 

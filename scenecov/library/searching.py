@@ -48,10 +48,10 @@ def moment(value: str | date) -> np.datetime64:
     )
     try:
         if match:
-            year, month, day, *time = (
+            year, month, day, hour, minute, second = (
                 int(part or default) for part, default in zip(match.groups(), "011000", strict=True)
             )
-            return np.datetime64(datetime(year, month, day, *time), "s")  # type: ignore[arg-type]
+            return np.datetime64(datetime(year, month, day, hour, minute, second).isoformat())
     except ValueError:
         pass
     raise InputError(f"{text!r} is not a date. Write the year first: 2024, 2024-06 or 2024-06-30.")

@@ -159,6 +159,7 @@ class Teacher:
             places = regions.argsort(descending=True, stable=True)[:count].tolist()
             return [(others[place], maps[place].cpu().numpy()) for place in places if regions[place]]
 
+        doubtful[changed.argsort(descending=True, stable=True)[:8]] = 0  # those are in the preview already
         return Draft(model, taught, most(changed, 8), most(doubtful, 4), self._seconds(model), info.source)
 
     def _others(self, labelled: Mapping[str, object]) -> list[str]:

@@ -9,6 +9,7 @@ from scenecov.ops.products import products
 
 _SPARE = 16  # candidates kept beyond k, for those that rounding in the product puts out of order
 _GROUP = 16
+_FEW = 4  # queries
 
 
 def _block(tensor: Tensor) -> int:
@@ -73,6 +74,13 @@ def _candidates(queries: Tensor, base: Tensor, keep: int) -> Tensor:
     """``(Q, keep)`` indices that hold each query's nearest."""
     if keep == len(base) or not len(queries):
         return torch.arange(keep, device=base.device).expand(len(queries), -1)
+    if len(queries) <= _FEW and base.is_cpu:  # one pass over the base, where the product form needs three
+        parts = base.split(_block(base) // _FEW)
+        found = [
+            _smallest(torch.cdist(queries, part, compute_mode="donot_use_mm_for_euclid_dist"), keep) for part in parts
+        ]
+        indices = torch.cat([indices + number * len(parts[0]) for number, (_, indices) in enumerate(found)], 1)
+        return indices.gather(1, _smallest(torch.cat([distances for distances, _ in found], 1), keep)[1])
     # Far from the origin, ‖b‖² − 2q·b cancels to noise, so both sides are moved to the middle of the base.
     middle = base[:: max(1, len(base) // 256)].nan_to_num(0, 0, 0).median(0).values
     width = max(_GROUP**2, _block(base) // max(base.shape[1], min(len(queries), 128)) // _GROUP**2 * _GROUP**2)

@@ -1,6 +1,6 @@
 """Query by example, with query expansion."""
 
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -26,7 +26,7 @@ def faiss_knn(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:
     if k > len(base):
         raise InputError(f"k = {k} is more than the {len(base)} vectors in the base.")
     keep, middle = min(k + 16, len(base)), base.float().mean(0)
-    index = faiss.IndexFlatL2(base.shape[1])
+    index: Any = faiss.IndexFlatL2(base.shape[1])
     if base.is_cuda and keep <= _FAISS_GPU_K and faiss.get_num_gpus():
         resources = faiss.StandardGpuResources()
         index = faiss.index_cpu_to_gpu(resources, base.device.index, index)

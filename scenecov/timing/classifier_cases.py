@@ -16,7 +16,7 @@ from scenecov.data.labels import mask_shares
 from scenecov.model import SceneModel
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work, same
-from scenecov.timing.op_cases import peer
+from scenecov.timing.op_cases import Peers, peer
 
 
 def _labelled(inputs: Inputs, per_category: int) -> tuple[Tensor, RegionLabels]:
@@ -106,7 +106,7 @@ def region_knn(inputs: Inputs) -> Iterator[Case]:
     yield Case(
         f"fit, {len(regions):,}", len(regions), fit, {"scikit-learn": lambda: sklearn_from_maps}, kept, "regions"
     )
-    peers = {"faiss": faiss_vote, "scikit-learn": lambda: partial(sklearn().predict, points)}
+    peers: Peers = {"faiss": faiss_vote, "scikit-learn": lambda: partial(sklearn().predict, points)}
     yield Case(
         f"predict, {len(points):,}",
         len(points),

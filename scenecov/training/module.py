@@ -169,9 +169,14 @@ def train(
     if checkpoints is not None:
         callbacks.append(lightning.pytorch.callbacks.ModelCheckpoint(checkpoints, "last", enable_version_counter=False))
         last = checkpoints / "last.ckpt" if (checkpoints / "last.ckpt").exists() else None
-    defaults = {"max_epochs": 20, "logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    options = defaults | {"accelerator": device.type, "devices": 1} | options
-    if options["devices"] == 1 and device.index is not None:
+    defaults: dict[str, Any] = {
+        "max_epochs": 20,
+        "logger": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+    }
+    options = {**defaults, "accelerator": device.type, "devices": 1, **options}
+    if options["devices"] == 1 and device.type == "cuda" and device.index is not None:
         options["devices"] = [device.index]
     with _quiet():
         trainer = lightning.Trainer(

@@ -80,3 +80,10 @@ def test_the_context_net_sees_the_photo_but_not_the_batch():
     before, after = net(features), net(changed)
     assert not torch.equal(before[0, :, 9, 9], after[0, :, 9, 9])
     assert torch.equal(before[1], after[1])
+
+
+def test_the_svm_fits_many_regions_of_few_features():
+    regions = torch.nn.functional.normalize(torch.rand(40_000, 3))
+    concepts = regions.argmax(1)
+    found = SVMClassifier(3).fit_regions(regions, concepts)(regions[:2000, :, None, None]).argmax(1).flatten()
+    assert (found == concepts[:2000]).float().mean() > 0.98

@@ -12,13 +12,16 @@ const regions = new Regions($("overlay"), "The photo's regions", brushes, (paint
   save(painted);
 });
 let [current, strokes] = [null, []];
+const latest = new Map(); // a save that a later stroke has overtaken is not sent
 export let saving = Promise.resolve(); // saves go one at a time, so the last stroke is the one that stays
 
 function save(painted) {
   const [id, labels] = [current, Object.fromEntries([...painted.entries()].filter(([, name]) => name))];
   regions.show(painted);
   $("saved").textContent = "Saving…";
-  const mine = (saving = saving.then(() => api(`photos/${id}/labels`, "PUT", { labels })).then(
+  latest.set(id, labels);
+  const send = () => latest.get(id) === labels && api(`photos/${id}/labels`, "PUT", { labels });
+  const mine = (saving = saving.then(send).then(
     () => mine === saving && ($("saved").textContent = "Saved."),
     (error) => toast(($("saved").textContent = `Not saved: ${error.message}`)),
   ));
