@@ -83,8 +83,6 @@ def grid(
                 labelled[row, col] += [key] if key not in labelled[row, col] else []
                 if len(labelled[row, col]) > 2:
                     raise InputError(f"{where}: row {row}, col {col} of {photo} has more than two names.")
-    if not regions:
-        raise InputError(f"{path} has no rows under its header.")
     keys = ["unlabelled", *sorted(set(known) - {"unlabelled"})]
     classes = [known.get(key, key) for key in keys]
     if concepts is None:  # a name that the mapping leaves out is a concept itself

@@ -12,8 +12,9 @@ from scenecov.errors import InputError
 
 _NUMBER = r"\d+(?:\.0+)?"
 _HEX = re.compile(r"#[0-9a-fA-F]{6}")
-_FIELDS = re.compile(r"\d\s*,\s*\d+\s*(:|$)")  # a colour that lacks a number: a mistake, and no title
-_HEADINGS = frozenset(["name", "names", "label", "labels", "class", "classes"])
+_FIELDS = re.compile(r"\d\s*,\s*\d+\s*(:|$)|::$")  # a colour that lacks a number: a mistake, and no title
+_CHANNELS = {"r": 1, "red": 1, "g": 2, "green": 2, "b": 3, "blue": 3}
+_HEADINGS = frozenset(["id", "index", "value", "name", "names", "label", "labels", "class", "classes"])
 
 
 @dataclass
@@ -64,6 +65,7 @@ def _entries(source: Path | Mapping[object, object]) -> Iterator[tuple[str, str,
             raise InputError(f"{source} is not valid JSON: {error}.") from error
         return
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
+    lines = _in_rgb_order(lines)
     entries = [
         (f"{source}, line {number}", *_split(line), line)
         for number, line in lines
@@ -80,6 +82,21 @@ def _entries(source: Path | Mapping[object, object]) -> Iterator[tuple[str, str,
         if len(numbers) != usual:
             raise InputError(f"{where}: {name!r} has {len(numbers)} numbers, where the other classes have {usual}.")
         yield where, name, numbers
+
+
+def _in_rgb_order(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Under a header that names the columns r, g and b, the lines with those three last and in that order."""
+    for start, (_, line) in enumerate(lines):
+        header = [_CHANNELS.get(fold_name(cell.strip(' "')), 0) for cell in re.split("[,;|\t]", line)]
+        if sorted(filter(None, header)) == [1, 2, 3]:
+            order = sorted(range(len(header)), key=header.__getitem__)
+            rows = [(number, re.split("[,;|\t]", line) + [""] * len(header)) for number, line in lines[start + 1 :]]
+            return [
+                (number, ",".join(cells[place] for place in order))
+                for number, cells in rows
+                if not cells[0].startswith("# ")
+            ]
+    return lines
 
 
 def _split(line: str) -> tuple[str, list[int]]:

@@ -19,8 +19,8 @@ _FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
 def fold_name(name: object) -> str:
-    """A name with its letter case, spacing and Unicode form evened out, for comparing."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    """A name with its letter case, spacing, Unicode form and any full stop evened out, for comparing."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).rstrip(".")
 
 
 def read_text(path: Path) -> str:
@@ -50,6 +50,8 @@ def read_table(path: Path, columns: Sequence[str]) -> list[tuple[int, dict[str, 
                 if twice := {name for name in header if name and header.count(name) > 1}:
                     raise InputError(f"{path} has more than one column for {listing(sorted(twice))}.")
                 body = [(line, row) for line, row in rows[start + 1 :] if any(row) and row != first]
+                if not body:
+                    raise InputError(f"{path} has no rows under its header.")
                 return [(line, _cells(header, row, f"{path}, line {line}")) for line, row in body if not _comment(row)]
     raise InputError(f"{path} has no header row with the columns {', '.join(columns)}.")
 

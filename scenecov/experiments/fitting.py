@@ -1,5 +1,6 @@
 """Fitting one method on the training photos of one fold."""
 
+import gc
 import inspect
 from collections.abc import Callable, Iterator
 from copy import deepcopy
@@ -106,6 +107,7 @@ class Fitter:
             model = self.assemble(method, features, self.classifier(method, sample.shape[1]))
             if model.classifier is not None:
                 self._fit_classifier(model, method, sample, tick)
+                gc.collect()  # a Trainer and its module refer to each other, and to this fold's features
             self._stages = {key: model}  # a k-NN holds every region, so only the latest is kept
         return self.assemble(method, self._stages[key].features, self._stages[key].classifier)
 

@@ -13,6 +13,8 @@ from scenecov.features.kmeans import kmeans
 from scenecov.features.points import CANVAS, Points
 from scenecov.fitted import Fitted
 from scenecov.ops.grid import Grid
+from scenecov.ops.images import as_bytes
+from scenecov.ops.tiles import tiles
 
 _TILE = 2**20  # pixels whose descriptors stay in a CPU's cache until they are quantized
 
@@ -76,14 +78,8 @@ class Vocabulary(Fitted, Composite):
         return words.int(), places
 
     def forward(self, images: Tensor) -> Points:
-        if torch.compiler.is_compiling() or images.ndim != 4:
-            return super().forward(images)
-        pixels = _TILE if images.device.type == "cpu" else 64 * _TILE
-        tiles = [
-            self.combine(self.points(tile))
-            for tile in images.split(max(1, pixels // max(1, images.shape[2] * images.shape[3])))
-        ]
-        return torch.cat([words for words, _ in tiles]), torch.cat([places for _, places in tiles])
+        words, places = zip(*(self.combine(self.points(tile)) for tile in tiles(as_bytes(images), _TILE)), strict=True)
+        return torch.cat(words), torch.cat(places)
 
 
 class WordHistogram(Composite):

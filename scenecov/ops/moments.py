@@ -6,22 +6,25 @@ from torch import Tensor
 from scenecov.ops.grid import Grid, check_grid, region_means
 from scenecov.ops.images import as_rgb
 from scenecov.ops.rules import hexcone_hue
+from scenecov.ops.tiles import tiles
+
+_TILE = 2**19  # pixels
 
 
 def _hsv(images: Tensor) -> Tensor:
-    """``(B, 3, H, W)`` float32 in [0, 1]."""
-    red, green, blue = as_rgb(images).float().unbind(1)
-    turns, whole = hexcone_hue(red - green, green - blue)
+    """uint8 RGB to ``(B, 3, H, W)`` float32 in [0, 1]."""
+    red, green, blue = images.contiguous().short().unbind(1)
+    turns, chroma = hexcone_hue(red - green, green - blue)
     top = red.maximum(green).maximum(blue)
-    return torch.stack([turns / whole, (top - red.minimum(green).minimum(blue)) / top.clamp(min=1), top / 255], 1)
+    parts = torch.stack([turns, chroma, top], 1).float()
+    return parts.div_(torch.stack([6 * chroma, top, torch.full_like(top, 255)], 1).clamp_(min=1).float())
 
 
-def _mean_and_deviation(values: Tensor, grid: Grid) -> Tensor:
-    """``(B, D, H, W)`` to ``(B, 2·D, rows, cols)``: each channel's mean, then its standard deviation."""
-    corner = values[:, :, :1, :1]  # measured from here, a flat image has no deviation at all
-    shifted = values - corner
-    mean = region_means(shifted, grid)
-    deviation = (region_means(shifted.square(), grid) - mean.square()).clamp(min=0).sqrt()
+def _moments(images: Tensor, grid: Grid) -> Tensor:
+    values = _hsv(images)
+    corner = values[:, :, :1, :1].clone()  # measured from here, a flat image has no deviation at all
+    mean = region_means(values.sub_(corner), grid)
+    deviation = (region_means(values.square_(), grid) - mean.square()).clamp(min=0).sqrt()
     return torch.stack([mean + corner, deviation], 2).flatten(1, 2)
 
 
@@ -31,8 +34,24 @@ def color_moments(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
     >>> color_moments(torch.tensor([0.0, 1.0]).view(1, 1, 1, 2), grid=(1, 1)).flatten().tolist()
     [0.0, 0.0, 0.0, 0.0, 0.5, 0.5]
     """
-    hsv = _hsv(images)
-    return _mean_and_deviation(hsv, check_grid(grid, hsv.shape[2], hsv.shape[3]))
+    images = as_rgb(images)
+    grid = check_grid(grid, images.shape[2], images.shape[3])
+    return torch.cat([_moments(tile, grid) for tile in tiles(images, _TILE)])
+
+
+def _energies(images: Tensor, grid: Grid) -> Tensor:
+    smooth, energies = _hsv(images), []
+    for level in (1, 2):
+        upper, lower = smooth[:, :, :-1:2], smooth[:, :, 1::2]
+        low, high = upper + lower, upper - lower
+        smooth = low[..., :-1:2] + low[..., 1::2]
+        details = (
+            high[..., :-1:2] + high[..., 1::2],
+            low[..., :-1:2] - low[..., 1::2],
+            high[..., :-1:2] - high[..., 1::2],
+        )
+        energies += [region_means(detail.abs_(), grid) / 2**level for detail in details]
+    return torch.stack(energies, 2).flatten(1, 2)
 
 
 def wavelet_features(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
@@ -45,18 +64,7 @@ def wavelet_features(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
     >>> wavelet_features(stripes, grid=(1, 1)).flatten()[12:].tolist()
     [0.0, 1.0, 0.0, 0.0, 0.0, 0.0]
     """
-    smooth = _hsv(images)
-    rows, cols = check_grid(grid, smooth.shape[2], smooth.shape[3])
-    check_grid((4 * rows, 4 * cols), smooth.shape[2], smooth.shape[3])
-    energies = []
-    for _ in range(2):
-        upper, lower = smooth[:, :, :-1:2], smooth[:, :, 1::2]
-        low, high = (upper + lower) / 2, (upper - lower) / 2
-        smooth = low[..., :-1:2] + low[..., 1::2]
-        details = (
-            high[..., :-1:2] + high[..., 1::2],
-            low[..., :-1:2] - low[..., 1::2],
-            high[..., :-1:2] - high[..., 1::2],
-        )
-        energies += [region_means(detail.abs(), (rows, cols)) for detail in details]
-    return torch.stack(energies, 2).flatten(1, 2)
+    images = as_rgb(images)
+    rows, cols = check_grid(grid, images.shape[2], images.shape[3])
+    check_grid((4 * rows, 4 * cols), images.shape[2], images.shape[3])
+    return torch.cat([_energies(tile, (rows, cols)) for tile in tiles(images, _TILE)])

@@ -31,12 +31,12 @@ def hsi_hue_bin(red_green: Tensor, green_blue: Tensor, bins: int) -> Tensor:
 
 
 def hexcone_hue(red_green: Tensor, green_blue: Tensor) -> tuple[Tensor, Tensor]:
-    """HSV hue in turns, as a numerator and a denominator of whole numbers."""
-    red, green, blue = red_green, torch.zeros_like(red_green), -green_blue
-    top = torch.maximum(red, blue).clamp(min=0)
-    chroma = (top - torch.minimum(red, blue).clamp(max=0)).clamp(min=1)
-    from_green_or_blue = torch.where(top == green, 2 * chroma + blue - red, 4 * chroma + red - green)
-    return torch.where(top == red, green - blue, from_green_or_blue) % (6 * chroma), 6 * chroma
+    """Whole numbers ``n`` and ``chroma``, such that HSV hue is ``n / (6·chroma)`` of a turn. It has no branch."""
+    over_larger = red_green + green_blue.clamp(max=0)  # red's lead over the larger of green and blue
+    under_smaller = (red_green + green_blue.clamp(min=0)).clamp_(max=0)
+    chroma = over_larger.clamp(min=0) + green_blue.abs() - under_smaller
+    from_red = chroma - over_larger - under_smaller  # the shorter way round, which is backward if blue exceeds green
+    return from_red - green_blue.clamp(-1, 0) * (6 * chroma - 2 * from_red), chroma
 
 
 def ratio_bin(part: Tensor, whole: Tensor, bins: int) -> Tensor:
@@ -56,7 +56,8 @@ def hue_table(hsv: bool, bins: int, device: torch.device) -> Tensor:
     steps = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH
     red_green, green_blue = torch.meshgrid(steps, steps, indexing="ij")
     if hsv:
-        return _table(ratio_bin(*hexcone_hue(red_green, green_blue), bins), device)
+        turns, chroma = hexcone_hue(red_green, green_blue)
+        return _table(ratio_bin(turns, 6 * chroma, bins), device)
     return _table(hsi_hue_bin(red_green, green_blue, bins), device)
 
 

@@ -117,6 +117,7 @@ def test_photos_without_labels_are_counted_and_named(root, opened):
         "My classes\n\nname;id\nvoid;0\nsky;1\n;\nopen water;2\nmountain;3\n",
         "0 0 0 void\n128 128 128\tsky\n0 0 200 open water\n64 0 0 mountain",
         'id,name,colour\n0,"void",#000000\n1,"sky",#808080\n2,"open water",#0000c8\n3,"mountain",#400000',
+        "B;G;R;Name;Id\n0;0;0;void;0\n128;128;128;sky;1\n200;0;0;open water;2\n0;0;64;mountain;3",
         '{"void": 0, "sky": 1, "open water": 2, "mountain": 3}',
     ],
 )
@@ -172,7 +173,7 @@ GRID = "image,row,col,concept\na.jpg,0,0,sky\na.jpg,4,2,sky/water\na.jpg,9,9,wat
     "text",
     [
         GRID,
-        "\ufeffMy labels;;;\r\n\r\nImage;Row;Col;Concept\r\nA.JPG;0;0;Sky\r\n;;;\r\nimages\\a.jpg; 4;2,0;SKY + "
+        "\ufeffMy labels;;;\r\n\r\nImage;Row;Col;Concept\r\nA.JPG;0;0;Sky.\r\n;;;\r\nimages\\a.jpg; 4;2,0;SKY + "
         "water \r\na;9;9;Water",
         "concept\tcol\trow\tfile\tnotes\nsky\t0\t0\ta.jpg\nsky\t2\t4\ta.jpg\nwater\t2\t4\ta.jpg\tshore\nwater\t9\t9\ta.jpg\n",
         "image,row,0,1,2,3,4,5,6,7,8,9\na.jpg,0,sky\na.jpg,4,,,sky/water\na.jpg,9,,,,,,,,,,water\n",
