@@ -93,7 +93,7 @@ def main(root: Path, out: Path) -> None:
                 library.teacher.label(photo, {})
             for photo in lesson:  # only the new concept is painted, as a user would
                 painted = (share_of(photo, concept) > 0.5).nonzero().tolist()
-                library.teacher.label(album / photo.sample.path.name, dict.fromkeys(painted, concept))
+                library.teacher.label(album / photo.sample.path.name, dict.fromkeys(map(tuple, painted), concept))
             started = time.perf_counter()
             model = library.teacher.train().model
             seconds = time.perf_counter() - started

@@ -15,4 +15,8 @@ parts:
       _target_: scenecov.features.Vocabulary
       words: 128
       seed: ${seed}
-      points: {_target_: scenecov.features.DenseSIFT, step: 4, patches: [16], root: true}
+      points:
+        _target_: scenecov.features.DenseSIFT
+        step: ${oc.select:sift.step,4}
+        patches: ["${oc.select:sift.patch,16}"]
+        root: true

@@ -1,6 +1,6 @@
 """Photos, their labels in several formats, and folds."""
 
-from scenecov.data.batches import read_batches
+from scenecov.data.batches import map_batches, read_batches
 from scenecov.data.coco import coco
 from scenecov.data.dataset import Dataset, Sample, join
 from scenecov.data.demo import demo
@@ -22,6 +22,7 @@ __all__ = [
     "folder",
     "grid",
     "join",
+    "map_batches",
     "masks",
     "read_batches",
     "read_image",

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from scenecov.data import gpu_jpeg
-from scenecov.data.photos import PhotoError, decode_photo, read_bytes
+from scenecov.data.photos import PhotoError, decode_photo, read_bytes, read_image
 from scenecov.ops.images import resize
 
 Item = TypeVar("Item")
@@ -53,6 +53,32 @@ def stack(images: Sequence[Tensor], device: torch.device) -> Tensor:
 def batch_size(device: torch.device) -> int:
     """As many photos as suit a CPU's cache, or a GPU's free memory at 16 MB each."""
     return max(1, min(256, torch.cuda.mem_get_info(device)[0] // 2**24)) if device.type == "cuda" else 32
+
+
+def map_batches(
+    step: Callable[[Tensor], Result],
+    paths: Iterable[str | os.PathLike[str]],
+    size: Sequence[int],
+    device: torch.device | str = "cpu",
+) -> Iterator[Result]:
+    """``step``, such as a model, on each of :func:`read_batches`, without gradients.
+
+    On a CPU each core takes its own batches from file to result, so that none waits for another.
+    """
+    place, threads, step = torch.device(device), torch.get_num_threads(), torch.no_grad()(step)
+    if place.type != "cpu":
+        yield from map(step, read_batches(paths, size, place))
+        return
+
+    def work(some: list[str | os.PathLike[str]]) -> Result:
+        if torch.get_num_threads() > 1:
+            torch.set_num_threads(1)
+        return step(stack([resize(read_image(path, size)[None], size)[0] for path in some], place))
+
+    try:
+        yield from in_threads(work, chunks(paths, 8))
+    finally:
+        torch.set_num_threads(threads)  # a worker's setting is its own, but it is also what new threads start with
 
 
 def read_batches(

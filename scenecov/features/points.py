@@ -37,10 +37,8 @@ class DenseSIFT(nn.Module):
 
     def forward(self, images: Tensor) -> Points:
         images = as_bytes(images)
-        scales = [ops.dense_sift(images, self.step, patch, self.min_contrast) for patch in self.patches]
+        scales = [ops.dense_sift(images, self.step, patch, self.min_contrast, self.root) for patch in self.patches]
         descriptors = scales[0][0] if len(scales) == 1 else torch.cat([descriptors for descriptors, _ in scales], 1)
-        if self.root:
-            descriptors = descriptors.div_(descriptors.sum(2, keepdim=True).clamp(min=1e-12)).sqrt_()
         places = on_canvas(torch.cat([centres for _, centres in scales]), images)
         return descriptors, places.expand(images.shape[0], -1, -1)
 

@@ -18,18 +18,18 @@ def has_triton() -> bool:
     return find_spec("triton") is not None and compiler is not None
 
 
-def register(name: str, schema: str, body: Callable[..., Any], fake: Callable[..., Any]) -> None:
+def register(name: str, schema: str, body: Callable[..., Any], fake: Callable[..., Any], triton: bool = True) -> None:
     """Define ``torch.ops.scenecov.NAME``.
 
     CPU tensors go to ``kernels.NAME_cpu.run`` and CUDA tensors to ``kernels.NAME_cuda.run``, each imported on first
-    use. ``body`` serves every other device, and CUDA where Triton is missing.
+    use. ``body`` serves every other device, and CUDA where Triton is missing or ``triton`` is False.
     """
 
     def on_cpu(*args: Any) -> Any:
         return import_module(f"scenecov.ops.kernels.{name}_cpu").run(*args)
 
     def on_cuda(*args: Any) -> Any:
-        if not has_triton():
+        if not (triton and has_triton()):
             return body(*args)
         with torch.cuda.device(args[0].device):  # Triton launches on the current device, not the tensor's
             return import_module(f"scenecov.ops.kernels.{name}_cuda").run(*args)

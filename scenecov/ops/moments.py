@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from scenecov.ops.dispatch import register
 from scenecov.ops.grid import Grid, check_grid, region_means
 from scenecov.ops.images import as_rgb
 from scenecov.ops.rules import hexcone_hue
@@ -11,7 +12,7 @@ from scenecov.ops.tiles import tiles
 _TILE = 2**19  # pixels
 
 
-def _hsv(images: Tensor) -> Tensor:
+def to_hsv(images: Tensor) -> Tensor:
     """uint8 RGB to ``(B, 3, H, W)`` float32 in [0, 1]."""
     red, green, blue = images.contiguous().short().unbind(1)
     turns, chroma = hexcone_hue(red - green, green - blue)
@@ -21,11 +22,23 @@ def _hsv(images: Tensor) -> Tensor:
 
 
 def _moments(images: Tensor, grid: Grid) -> Tensor:
-    values = _hsv(images)
+    values = to_hsv(images)
     corner = values[:, :, :1, :1].clone()  # measured from here, a flat image has no deviation at all
     mean = region_means(values.sub_(corner), grid)
     deviation = (region_means(values.square_(), grid) - mean.square()).clamp(min=0).sqrt()
     return torch.stack([mean + corner, deviation], 2).flatten(1, 2)
+
+
+def moments_body(images: Tensor, grid: list[int]) -> Tensor:
+    """The plain-torch form of the op."""
+    return torch.cat([_moments(tile, grid) for tile in tiles(images, _TILE)])
+
+
+def _fake(images: Tensor, grid: list[int]) -> Tensor:
+    return images.new_empty(images.shape[0], 6, *grid, dtype=torch.float32)
+
+
+register("moments", "(Tensor images, int[] grid) -> Tensor", moments_body, _fake, triton=False)
 
 
 def color_moments(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
@@ -35,12 +48,11 @@ def color_moments(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
     [0.0, 0.0, 0.0, 0.0, 0.5, 0.5]
     """
     images = as_rgb(images)
-    grid = check_grid(grid, images.shape[2], images.shape[3])
-    return torch.cat([_moments(tile, grid) for tile in tiles(images, _TILE)])
+    return torch.ops.scenecov.moments.default(images, check_grid(grid, images.shape[2], images.shape[3]))
 
 
 def _energies(images: Tensor, grid: Grid) -> Tensor:
-    smooth, energies = _hsv(images), []
+    smooth, energies = to_hsv(images), []
     for level in (1, 2):
         upper, lower = smooth[:, :, :-1:2], smooth[:, :, 1::2]
         low, high = upper + lower, upper - lower

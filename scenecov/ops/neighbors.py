@@ -5,29 +5,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
+from scenecov.ops.dispatch import register
 from scenecov.ops.products import products
 
 _SPARE = 16  # candidates kept beyond k, for those that rounding in the product puts out of order
-_GROUP = 16
 _FEW = 4  # queries
 
 
 def _block(tensor: Tensor) -> int:
     """How many numbers to hold at once: what a CPU's cache takes, or enough to keep a GPU busy."""
-    return 2**22 if tensor.device.type == "cpu" else 2**27
+    return 2**21 if tensor.device.type == "cpu" else 2**27
 
 
-def _smallest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """``scores.topk(k, largest=False)``, unsorted. On wide rows only the k groups with the lowest minima can count."""
-    groups = -(-scores.shape[1] // _GROUP)
-    if groups < 4 * k:
-        return scores.topk(min(k, scores.shape[1]), largest=False, sorted=False)
-    if scores.shape[1] % _GROUP:
-        scores = F.pad(scores, (0, groups * _GROUP - scores.shape[1]), value=torch.inf)
-    _, best = _smallest(scores.unflatten(1, (_GROUP, groups)).amin(1), k)
-    members = (best[:, None] + groups * torch.arange(_GROUP, device=scores.device)[:, None]).flatten(1)
-    values, kept = scores.gather(1, members).topk(k, largest=False, sorted=False)
-    return values, members.gather(1, kept)
+def nearest_body(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[Tensor, Tensor]:
+    """Update each row's ``best`` scores and their ``indices`` with more ``scores``, whose indices start at ``offset``."""
+    new, columns = scores.topk(min(best.shape[1], scores.shape[1]), largest=False, sorted=False)
+    best, kept = torch.cat([best, new], 1).topk(best.shape[1], largest=False, sorted=False)
+    return best, torch.cat([indices, columns + offset], 1).gather(1, kept)
+
+
+def _fake(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[Tensor, Tensor]:
+    return best.new_empty(best.shape), indices.new_empty(indices.shape)
+
+
+_SCHEMA = "(Tensor best, Tensor indices, Tensor scores, int offset) -> (Tensor, Tensor)"
+register("nearest", _SCHEMA, nearest_body, _fake, triton=False)
 
 
 def exact_order(queries: Tensor, base: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,30 +76,27 @@ def _candidates(queries: Tensor, base: Tensor, keep: int) -> Tensor:
     """``(Q, keep)`` indices that hold each query's nearest."""
     if keep == len(base) or not len(queries):
         return torch.arange(keep, device=base.device).expand(len(queries), -1)
-    if len(queries) <= _FEW and base.is_cpu:  # one pass over the base, where the product form needs three
-        parts = base.split(_block(base) // _FEW)
-        found = [
-            _smallest(torch.cdist(queries, part, compute_mode="donot_use_mm_for_euclid_dist"), keep) for part in parts
-        ]
-        indices = torch.cat([indices + number * len(parts[0]) for number, (_, indices) in enumerate(found)], 1)
-        return indices.gather(1, _smallest(torch.cat([distances for distances, _ in found], 1), keep)[1])
-    # Far from the origin, ‖b‖² − 2q·b cancels to noise, so both sides are moved to the middle of the base.
-    middle = base[:: max(1, len(base) // 256)].nan_to_num(0, 0, 0).median(0).values
-    width = max(_GROUP**2, _block(base) // max(base.shape[1], min(len(queries), 128)) // _GROUP**2 * _GROUP**2)
-    step = max(1, _block(base) // min(width, len(base)))
-    scaled = (-2 * (queries - middle)).split(step)
-    best: list[tuple[Tensor, Tensor]] = []
+    direct = len(queries) <= _FEW and base.is_cpu  # differences take one pass over the base, and the product form three
+    if not direct:  # far from the origin, ‖b‖² − 2q·b cancels to noise, so both sides move to the middle of the base
+        middle = base[:: max(1, len(base) // 256)].nan_to_num(0, 0, 0).median(0).values
+        queries = -2 * (queries - middle)
+    width = max(256, _block(base) // (_FEW if direct else max(base.shape[1], min(len(queries), 1024))))
+    groups = queries.split(max(1, _block(base) // min(width, len(base))))
+    first = torch.arange(keep, device=base.device)
+    found = [(some.new_full((len(some), keep), torch.inf), first.expand(len(some), -1)) for some in groups]
     for start in range(0, len(base), width):
-        part = base[start : start + width] - middle
-        lengths = part.square().sum(1)
-        for number, some in enumerate(scaled):
-            scores, indices = _smallest(products(some, part, lengths), keep)
-            if start == 0:
-                best.append((scores, indices))
-                continue
-            scores, kept = _smallest(torch.cat([best[number][0], scores], 1), keep)
-            best[number] = scores, torch.cat([best[number][1], indices + start], 1).gather(1, kept)
-    return torch.cat([indices for _, indices in best])
+        part = base[start : start + width]
+        if not direct:
+            part = part - middle
+            lengths = part.square().sum(1)
+        for number, some in enumerate(groups):
+            scores = (
+                torch.cdist(some, part, compute_mode="donot_use_mm_for_euclid_dist")
+                if direct
+                else products(some, part, lengths)
+            )
+            found[number] = torch.ops.scenecov.nearest.default(*found[number], scores, start)
+    return torch.cat([indices for _, indices in found])
 
 
 def _long_ranking(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -3,7 +3,6 @@
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
-from scenecov.ops.grid import overlaps
 
 
 def cov_pool(concept_map: Tensor, areas: int = 3) -> Tensor:
@@ -21,5 +20,8 @@ def cov_pool(concept_map: Tensor, areas: int = 3) -> Tensor:
         raise InputError(
             f"Pass a float concept map (B, C, rows, cols); got {concept_map.dtype} {tuple(concept_map.shape)}."
         )
-    weights = overlaps(concept_map.shape[2], areas, concept_map.device).to(concept_map.dtype)
-    return (concept_map.mean(3)[:, None] * weights[:, None]).sum(3).flatten(1) / concept_map.shape[2]
+    batch, concepts, rows, _ = concept_map.shape
+    slices = concept_map.mean(3, keepdim=True).expand(
+        -1, -1, -1, areas
+    )  # a row in `areas` slices: a band is `rows` of them
+    return slices.reshape(batch, concepts, areas, rows).transpose(1, 2).mean(3).flatten(1)

@@ -13,7 +13,7 @@ from scenecov.ops.products import full_precision
 from scenecov.ops.sift_rules import CLIP, DIRECTIONS, WINDOW, Lattice, tent
 
 
-def sift_body(images: Tensor, step: int, patch: int, min_contrast: float) -> Tensor:
+def sift_body(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) -> Tensor:
     """The plain-torch form of the op."""
     lattice = Lattice.of(images, step, patch)
     level = F.pad(grey(images).float()[:, None], (1, 1, 1, 1), mode="replicate")
@@ -30,23 +30,26 @@ def sift_body(images: Tensor, step: int, patch: int, min_contrast: float) -> Ten
     patches = patches * torch.tensor(WINDOW, device=images.device).view(4, 4)
     raw = patches.permute(0, 2, 3, 4, 5, 1).flatten(3).flatten(1, 2)
     contrast = raw.sum(2, keepdim=True)
-    return F.normalize(F.normalize(raw, dim=2).clamp(max=CLIP), dim=2) * (contrast > min_contrast)
+    capped = F.normalize(raw, dim=2).clamp(max=CLIP)
+    return F.normalize(capped.sqrt() if root else capped, dim=2) * (contrast > min_contrast)
 
 
-def _fake(images: Tensor, step: int, patch: int, min_contrast: float) -> Tensor:
+def _fake(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) -> Tensor:
     lattice = Lattice.of(images, step, patch)
     return images.new_empty(images.shape[0], lattice.rows * lattice.cols, 128, dtype=torch.float32)
 
 
-register("sift", "(Tensor images, int step, int patch, float min_contrast) -> Tensor", sift_body, _fake)
+register("sift", "(Tensor images, int step, int patch, float min_contrast, bool root) -> Tensor", sift_body, _fake)
 
 
-def dense_sift(images: Tensor, step: int = 8, patch: int = 16, min_contrast: float = 0.0) -> tuple[Tensor, Tensor]:
+def dense_sift(
+    images: Tensor, step: int = 8, patch: int = 16, min_contrast: float = 0.0, root: bool = False
+) -> tuple[Tensor, Tensor]:
     """Upright SIFT descriptors of every ``patch``-pixel square at multiples of ``step``, row by row.
 
     Returns float32 descriptors ``(B, N, 128)`` of unit length, ordered as 4 rows, 4 columns and 8 directions, and the
     squares' centres ``(N, 2)`` as x, y. A square whose mean gradient is no more than ``min_contrast`` grey levels per
-    pixel gets a descriptor of zeros.
+    pixel gets a descriptor of zeros. ``root`` gives RootSIFT: square roots, at unit length.
 
     >>> descriptors, centres = dense_sift(torch.rand(2, 3, 16, 32))
     >>> tuple(descriptors.shape), centres.tolist()
@@ -66,4 +69,4 @@ def dense_sift(images: Tensor, step: int = 8, patch: int = 16, min_contrast: flo
     lattice = Lattice.of(images, step, patch)
     y, x = (torch.arange(count, device=images.device) * step + patch / 2 for count in (lattice.rows, lattice.cols))
     centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), 2).flatten(0, 1).float()
-    return torch.ops.scenecov.sift.default(images, step, patch, min_contrast), centres
+    return torch.ops.scenecov.sift.default(images, step, patch, min_contrast, root), centres

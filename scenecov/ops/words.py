@@ -65,8 +65,10 @@ def word_histogram(
         )
     height, width = size
     rows, cols = check_grid(grid, height, width)
-    words, (x, y) = words.long(), centres.floor().long().unbind(-1)
-    counted = (words >= 0) & (words < num_words) & ((x >= 0) & (x < width) & (y >= 0) & (y < height))
-    slots = (words * (rows * cols) + (cell_of(y, height, rows) * cols + cell_of(x, width, cols))) * counted
+    x, y = centres.floor().int().unbind(-1)
+    within_x, within_y, known = x.clamp(0, width - 1), y.clamp(0, height - 1), words.clamp(0, num_words - 1)
+    counted = (known == words) & ((within_x == x) & (within_y == y))
+    regions = cell_of(within_y, height, rows) * cols + cell_of(within_x, width, cols)
+    slots = torch.add(regions.long(), known, alpha=rows * cols)
     counts = torch.zeros(words.shape[0], num_words * rows * cols, dtype=torch.float32, device=words.device)
     return counts.scatter_add_(1, slots, counted.float()).view(-1, num_words, rows, cols)

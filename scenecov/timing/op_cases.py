@@ -96,7 +96,7 @@ def dense_sift(inputs: Inputs) -> Iterator[Case]:
         return {
             "OpenCV": lambda: peer().over_photos(peer().opencv_sift(ops.dense_sift(images[:1])[1].tolist()), images),
             "kornia": lambda: peer().kornia_sift(images),
-        } | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0))
+        } | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0, False))
 
     for shape in inputs.shapes(4):
         yield image_case(inputs, shape, ops.dense_sift, peers, _sift_agreement)

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from scenecov import ops
 from scenecov.data import read_image
-from scenecov.data.batches import read_batches
+from scenecov.data.batches import map_batches, read_batches
 from scenecov.features import Encoder
 from scenecov.library import Library, columns
 from scenecov.library.database import path_key
@@ -69,8 +69,11 @@ def _decoding(files: list[Path]) -> Work:
 
 
 def _from_files(step: Callable[[Tensor], Tensor], files: list[Path], device: torch.device) -> Tensor:
-    with torch.no_grad():
-        return torch.cat([step(batch) for batch in read_batches(files, SIZE, device)])
+    return torch.cat(list(map_batches(step, files, SIZE, device)))
+
+
+def _batches(files: list[Path], device: torch.device) -> list[Tensor]:
+    return list(read_batches(files, SIZE, device))
 
 
 def files_to_cov(inputs: Inputs) -> Iterator[Case]:
@@ -109,9 +112,9 @@ def files_to_features(inputs: Inputs) -> Iterator[Case]:
 def decoding(inputs: Inputs) -> Iterator[Case]:
     """What the two rows above spend before any feature."""
     for title, files in _file_sets(inputs):
-        ours = partial(_from_files, lambda batch: batch, files, inputs.device)
+        ours = partial(_batches, files, inputs.device)
         peers: Peers = {"Pillow": partial(_with_pillow, files, lambda pixels: pixels)}
-        yield Case(title, len(files), ours, peers, lambda a, b: close(a.permute(0, 2, 3, 1), b, 0.05))
+        yield Case(title, len(files), ours, peers, lambda a, b: close(torch.cat(a).permute(0, 2, 3, 1), b, 0.05))
 
 
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:

@@ -4,6 +4,7 @@ import torch
 from helpers import check_image_op
 
 from scenecov import ops
+from scenecov.ops.moments import moments_body
 from scenecov.timing import peers
 
 
@@ -16,6 +17,11 @@ def test_against_opencv_and_pywavelets(op, reference, photos, device):
     np.testing.assert_allclose(
         op(photo[None])[0].permute(1, 2, 0), reference(photo.permute(1, 2, 0).contiguous().numpy()), atol=3e-4
     )
+
+
+def test_the_moments_kernel_equals_the_body(photos):
+    torch.testing.assert_close(ops.color_moments(photos, (3, 7)), moments_body(photos, [3, 7]), atol=1e-4, rtol=0)
+    torch.library.opcheck(torch.ops.scenecov.moments, (photos, [3, 7]))
 
 
 def test_a_flat_colour_has_no_spread():

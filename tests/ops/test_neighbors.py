@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from scenecov import InputError, ops
+from scenecov.ops.neighbors import nearest_body
 from scenecov.retrieval.search import faiss_knn
 
 
@@ -39,6 +40,14 @@ def test_faiss_gives_the_same_neighbours(device):
     ours = ops.knn(queries.to(device), base.to(device), 10)
     assert ours[1].tolist() == index.search(queries.numpy(), 10)[1].tolist()
     torch.testing.assert_close(faiss_knn(queries.to(device), base.to(device), 10), ours)
+
+
+def test_the_selection_kernel_equals_the_body():
+    scores, start = torch.randn(9, 1003), (torch.full((9, 20), torch.inf), torch.zeros(9, 20, dtype=torch.int64))
+    for step in (torch.ops.scenecov.nearest, nearest_body):
+        indices = step(*step(*start, scores[:, :15], 0), scores[:, 15:], 15)[1]
+        assert torch.equal(indices.sort().values, scores.topk(20, largest=False).indices.sort().values)
+    torch.library.opcheck(torch.ops.scenecov.nearest, (*start, scores, 0))
 
 
 def test_empty_and_bad_input():

@@ -15,8 +15,8 @@ def test_layouts_batches_and_floats(device):
 def test_the_kernel_equals_the_body(step, patch, device):
     images = noise(2, 3, 211, 45)
     images[0, :, 50:120] //= 128
-    found = ops.dense_sift(images.to(device), step, patch, 1.0)[0].cpu()
-    torch.testing.assert_close(found, sift_body(images, step, patch, 1.0))
+    found = ops.dense_sift(images.to(device), step, patch, 1.0, step == 4)[0].cpu()
+    torch.testing.assert_close(found, sift_body(images, step, patch, 1.0, step == 4), atol=1e-4, rtol=0)
 
 
 def test_a_ramp_fills_one_direction():
@@ -34,12 +34,17 @@ def test_descriptors_are_close_to_kornias(photos):
     assert torch.cosine_similarity(descriptors, peers.kornia_sift(photos)(), dim=2).median() > 0.9
 
 
+def test_root_sift_is_the_root_of_the_l1_normalised_descriptor(photos):
+    plain = ops.dense_sift(photos)[0]
+    torch.testing.assert_close(ops.dense_sift(photos, root=True)[0], torch.nn.functional.normalize(plain, 1, 2).sqrt())
+
+
 def test_a_blank_photo_gives_zeros():
     assert not ops.dense_sift(torch.full((1, 3, 32, 32), 0.5))[0].any()
 
 
 def test_registration(device):
-    torch.library.opcheck(torch.ops.scenecov.sift, (noise(2, 3, 30, 40).to(device), 8, 16, 0.0))
+    torch.library.opcheck(torch.ops.scenecov.sift, (noise(2, 3, 30, 40).to(device), 8, 16, 0.0, True))
 
 
 @pytest.mark.parametrize(

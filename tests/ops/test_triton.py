@@ -36,8 +36,8 @@ def test_histograms_equal_the_body_and_numba(shape, grid, hsv, bins, layout):
 def test_sift_equals_the_body(channels, step, patch):
     images = noise(2, channels, 35, 43).contiguous(memory_format=torch.channels_last)
     images[1, :, :24] = 7
-    found = sift_cuda.run(images.to(DEVICE), step, patch, 0.5).cpu()
-    torch.testing.assert_close(found, sift_body(images, step, patch, 0.5))
+    found = sift_cuda.run(images.to(DEVICE), step, patch, 0.5, channels == 1).cpu()
+    torch.testing.assert_close(found, sift_body(images, step, patch, 0.5, channels == 1))
 
 
 @pytest.mark.parametrize(("words", "width"), [(200, 128), (3, 5)])

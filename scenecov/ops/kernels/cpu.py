@@ -1,50 +1,10 @@
-"""What the Numba kernels share: threads and reading pixel rows.
-
-Kernels release the GIL and run on a pool of our own. Numba's pools do not survive ``fork`` or calls from several
-threads at once, and DataLoader workers and servers do both.
-"""
-
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any
+"""What the Numba kernels share: reading pixel rows, and adding vectors."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from scenecov.jit import Array, inline, unsigned
-
-_WORTH_A_THREAD = 100_000  # pixels: about what waking a thread costs
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scenecov")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-def share(kernel: Callable[..., None], jobs: int, pixels: int, *args: Any) -> None:
-    """Run ``kernel(first, last, *args)`` over ``range(jobs)``, on up to ``torch.get_num_threads()`` threads."""
-    threads = max(1, min(torch.get_num_threads(), jobs, pixels // _WORTH_A_THREAD))
-    if threads == 1:
-        return kernel(0, jobs, *args)
-    pieces = min(jobs, pixels // _WORTH_A_THREAD, 8 * threads)
-    waiting = iter(range(pieces))  # shared, so a thread that starts late or meets busy photos takes fewer pieces
-
-    def work() -> None:
-        for piece in waiting:
-            kernel(jobs * piece // pieces, jobs * (piece + 1) // pieces, *args)
-
-    others = [_pool().submit(work) for _ in range(threads - 1)]
-    work()
-    for other in others:
-        if not other.cancel():
-            other.result()
 
 
 def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:

@@ -13,7 +13,8 @@ from torch import Tensor
 from scenecov.jit import Array, inline, jit, unsigned
 from scenecov.ops import rules
 from scenecov.ops.grid import cell_of
-from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row, share
+from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row
+from scenecov.ops.kernels.threads import share
 from scenecov.ops.rules import EDGE_REACH, EDGE_SIDE, HUE_REACH, HUE_SIDE, LEVELS
 
 Bins = tuple[int, ...]  # hue, saturation, brightness, direction

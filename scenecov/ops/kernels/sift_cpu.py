@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from scenecov.jit import Array, inline, jit, unsigned
-from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row, share
+from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row
+from scenecov.ops.kernels.threads import share
 from scenecov.ops.sift_rules import CLIP, DIRECTIONS, WINDOW, Lattice, tent
 
 _BAND = 16  # rows of descriptors in one job
@@ -23,7 +24,9 @@ def _split_gradients(above: Array, middle: Array, below: Array, directions: Arra
 
 
 @inline
-def _describe(cells: Array, row: int, lattice: Lattice, window: Array, min_contrast: float, out: Array) -> None:
+def _describe(
+    cells: Array, row: int, lattice: Lattice, window: Array, min_contrast: float, root: bool, out: Array
+) -> None:
     """Gather and normalise one row of descriptors into ``out`` (cols, 128)."""
     for col in range(unsigned(lattice.cols)):
         for part in range(16):
@@ -40,11 +43,12 @@ def _describe(cells: Array, row: int, lattice: Lattice, window: Array, min_contr
             squares += value * value
         cap, squares = np.float32(CLIP) * np.sqrt(squares), np.float32(0)
         for i in range(unsigned(out.shape[1])):
-            value = min(out[col, i], cap)
+            value = np.sqrt(min(out[col, i], cap)) if root else min(out[col, i], cap)
+            out[col, i] = value
             squares += value * value
         scale = np.float32(1) / np.sqrt(squares) if contrast > min_contrast else np.float32(0)
         for i in range(unsigned(out.shape[1])):
-            out[col, i] = min(out[col, i], cap) * scale
+            out[col, i] *= scale
 
 
 @jit
@@ -59,6 +63,7 @@ def _kernel(
     weights: Array,
     window: Array,
     min_contrast: float,
+    root: bool,
     out: Array,
 ) -> None:
     """Each job is ``_BAND`` rows of one image's descriptors."""
@@ -102,14 +107,14 @@ def _kernel(
                     for k in range(8):
                         cells[unsigned((row * lattice.width + x) * 8 + k)] = pooled[unsigned(k * padded + x * pitch)]
         for row in range(rows):
-            _describe(cells, row, lattice, window, min_contrast, out[image, band * _BAND + row])
+            _describe(cells, row, lattice, window, min_contrast, root, out[image, band * _BAND + row])
 
 
-def run(images: Tensor, step: int, patch: int, min_contrast: float) -> Tensor:
+def run(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) -> Tensor:
     batch, _, height, width = images.shape
     lattice = Lattice.of(images, step, patch)
     out = images.new_empty(batch, lattice.rows, lattice.cols, 128, dtype=torch.float32)
     constants = (np.array(values, np.float32) for values in (DIRECTIONS, tent(lattice.cell), np.repeat(WINDOW, 8)))
-    arguments = *flat_pixels(images), (height, width), lattice, *constants, min_contrast, out.numpy()
+    arguments = *flat_pixels(images), (height, width), lattice, *constants, min_contrast, root, out.numpy()
     share(_kernel, batch * -(-lattice.rows // _BAND), batch * height * width, *arguments)
     return out.flatten(1, 2)

@@ -75,6 +75,7 @@ def descriptor_kernel(
     stride: int,
     spread: int,
     min_contrast: float,
+    ROOT: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
     number = (tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK))[:, None]
@@ -84,6 +85,8 @@ def descriptor_kernel(
     raw = tl.load(cells + (y * cell_cols + x) * 8 + entry % 8, mask=number < total, other=0.0)
     raw *= tl.load(window + entry // 8)
     capped = tl.minimum(raw, tl.sqrt(tl.sum(raw * raw, 1))[:, None] * CLIP)
+    if ROOT:
+        capped = tl.sqrt(capped)
     length = tl.maximum(tl.sqrt(tl.sum(capped * capped, 1)), 1e-12)
     scale = tl.where(tl.sum(raw, 1) > min_contrast, 1 / length, 0.0)
     tl.store(out + number * 128 + entry, capped * scale[:, None], mask=number < total)
@@ -95,7 +98,7 @@ def _constants(cell: int, device: torch.device) -> list[Tensor]:
     return [torch.tensor(values, dtype=torch.float32, device=device) for values in tables]
 
 
-def run(images: Tensor, step: int, patch: int, min_contrast: float) -> Tensor:
+def run(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) -> Tensor:
     images = images.expand(-1, 3, -1, -1)
     batch, _, height, width = images.shape
     at = sift_rules.Lattice.of(images, step, patch)
@@ -107,5 +110,7 @@ def run(images: Tensor, step: int, patch: int, min_contrast: float) -> Tensor:
         cell_kernel[(triton.cdiv(len(cells), CELLS),)](images, directions, weights, cells, *sizes, len(weights), CELLS)
         total = batch * at.rows * at.cols
         sizes = at.rows, at.cols, at.height, at.width, total, at.stride, at.spread
-        descriptor_kernel[(triton.cdiv(total, DESCRIPTORS),)](cells, window, out, *sizes, min_contrast, DESCRIPTORS)
+        descriptor_kernel[(triton.cdiv(total, DESCRIPTORS),)](
+            cells, window, out, *sizes, min_contrast, root, DESCRIPTORS
+        )
     return out
