@@ -117,11 +117,7 @@ class SceneModel(Fitted):
         return self._taught(self.classifier(features).softmax(1), features)
 
     def _taught(self, concept_map: Tensor, features: Tensor) -> Tensor:
-        return concept_map if self.lesson is None else self.lesson(self.lesson_inputs(concept_map, features)).softmax(1)
-
-    def lesson_inputs(self, concept_map: Tensor, features: Tensor) -> Tensor:
-        hidden = getattr(self.classifier, "hidden", None)
-        return Lesson.inputs(concept_map, features, hidden and hidden(features))
+        return concept_map if self.lesson is None else self.lesson(Lesson.inputs(concept_map, features)).softmax(1)
 
     def describe(self, images: Images) -> Description:
         """The concept map, COV, embedding and category scores, in one pass."""

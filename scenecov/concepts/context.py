@@ -75,12 +75,9 @@ class ContextNet(nn.Module):
         self.mean.copy_(mean)
         self.scale.copy_(1 / (spread + 0.1 * spread.median() + 1e-4))  # a bin that is nearly always empty stays quiet
 
-    def hidden(self, features: Tensor) -> Tensor:
-        """What the last layer sees: ``(B, rows, cols, width)``."""
+    def forward(self, features: Tensor) -> Tensor:
         regions, scale = self._regions(features), self.scale
         if self.training and self.dropout:
             scale = F.dropout(scale.expand(len(regions), 1, 1, -1), self.dropout)
-        return self.norm(self.blocks(self.embed((regions - self.mean) * scale) + self.position))
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.head(self.hidden(features)).permute(0, 3, 1, 2)
+        hidden = self.blocks(self.embed((regions - self.mean) * scale) + self.position)
+        return self.head(self.norm(hidden)).permute(0, 3, 1, 2)

@@ -34,10 +34,10 @@ class Lesson(nn.Module):
         nn.init.constant_(self.gate.bias, -3.0)
 
     @staticmethod
-    def inputs(base_map: Tensor, features: Tensor, hidden: Tensor | None) -> Tensor:
-        """The base shares, then what the base classifier saw and made of it, each region blended with its neighbours."""
-        seen = torch.cat([features, *([] if hidden is None else [hidden.movedim(3, 1)])], 1).float()
-        return torch.cat([base_map.float(), seen.lerp(F.avg_pool2d(seen, 3, 1, 1, count_include_pad=False), 0.4)], 1)
+    def inputs(base_map: Tensor, features: Tensor) -> Tensor:
+        """The base shares, then the region features, each blended with its neighbours'."""
+        around = F.avg_pool2d(features.float(), 3, 1, 1, count_include_pad=False)
+        return torch.cat([base_map.float(), features.float().lerp(around, 0.7)], 1)
 
     @torch.no_grad()
     def calibrate(self, inputs: Tensor) -> None:

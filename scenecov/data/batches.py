@@ -76,7 +76,7 @@ def map_batches(
         return step(stack([resize(read_image(path, size)[None], size)[0] for path in some], place))
 
     try:
-        yield from in_threads(work, chunks(paths, 8))
+        yield from in_threads(work, chunks(paths, batch_size(place)))
     finally:
         torch.set_num_threads(threads)  # a worker's setting is its own, but it is also what new threads start with
 

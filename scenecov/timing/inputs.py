@@ -75,17 +75,9 @@ class Inputs:
             return
         shapes = [Shape(usual(256, 256), 256, 256), Shape(usual(480, 720), 480, 720)]
         if self.full:
-            shapes += [
-                shapes[0]._replace(layout="planar"),
-                shapes[0]._replace(kind="flat"),
-                shapes[0]._replace(kind="noise"),
-            ]
-            shapes += [
-                Shape(1, 256, 256),
-                Shape(1024, 128, 128),
-                Shape(usual(333, 517), 333, 517),
-                Shape(1, 3000, 4000),
-            ]
+            shapes += [shape._replace(layout="planar") for shape in shapes]
+            shapes += [shapes[0]._replace(kind="flat"), shapes[0]._replace(kind="noise"), Shape(1, 256, 256)]
+            shapes += [Shape(1024, 128, 128), Shape(usual(333, 517), 333, 517), Shape(1, 3000, 4000)]
         yield from (shape for shape in shapes if shape.batch * shape.height * shape.width * cost <= _MOST_PIXELS)
 
     def _listed(self, key: str) -> list[Any]:

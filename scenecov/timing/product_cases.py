@@ -48,7 +48,7 @@ def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path]]]:
     yield f"{len(inputs.files)} files", inputs.files
     if inputs.full:
         with tempfile.TemporaryDirectory() as scratch:
-            yield "32 files of 12 MP", camera_files(inputs, Path(scratch, "large"), 32)
+            yield "64 files of 12 MP", camera_files(inputs, Path(scratch, "large"), 64)
 
 
 def _pillow(path: Path, resized: bool = True) -> Any:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from scenecov.concepts import Lesson
 from scenecov.data import RegionLabels
 from scenecov.model import SceneModel
-from scenecov.training.module import SceneModule, TrainingSet, train
+from scenecov.training.losses import region_loss
 
-_UNPAINTED = 0.5  # the weight of a painted photo's other regions, against 1 for a painted one
-_BACKGROUND = 0.15  # that of other photos' regions, which may well hold a new concept
-_STEPS = 60
+_UNPAINTED = 1.0  # the weight of a painted photo's other regions, against 1 for a painted one
+_BACKGROUND = 0.3  # that of other photos' regions, which may well hold a new concept
+_PENALTY, _REGIONS = 0.6, 1000  # on the squared weights, against the loss of this many regions
 
 
 def with_lesson(base: SceneModel, lesson: Lesson | None, concepts: Sequence[str]) -> SceneModel:
@@ -37,7 +37,7 @@ def lesson_inputs(base: SceneModel, images: Tensor) -> Tensor:
     """What a lesson on top of ``base`` sees of prepared images."""
     assert base.classifier is not None
     batches = (base.features(batch.to(base.trained_on.device)) for batch in images.split(32))
-    return torch.cat([base.lesson_inputs(base.classifier(features).softmax(1), features) for features in batches])
+    return torch.cat([Lesson.inputs(base.classifier(features).softmax(1), features) for features in batches])
 
 
 def teach(base: SceneModel, images: Tensor, painted: Tensor, concepts: Sequence[str], background: Tensor) -> SceneModel:
@@ -61,13 +61,21 @@ def teach(base: SceneModel, images: Tensor, painted: Tensor, concepts: Sequence[
     )
     lesson = Lesson(inputs.shape[1], known, len(concepts), painted[painted >= 0].unique().tolist()).to(inputs.device)
     lesson.calibrate(inputs)
+    inputs = inputs.contiguous(memory_format=torch.channels_last)
 
     def fit(photos: int) -> None:
-        labels = [RegionLabels(shares[:photos], wanted.allowed)]
-        data = TrainingSet(lambda some, views: inputs[some], labels, torch.full((photos,), -1))
-        module = SceneModule(SceneModel(nn.Identity(), lesson, concepts=concepts), data, 0.01, 4.0, 24, balance=0.0)
-        with torch.random.fork_rng(devices=[]):
-            train(module, inputs.device, max_epochs=-1, max_steps=_STEPS)
+        """The problem is small and nearly convex, so it is solved whole."""
+        labels = RegionLabels(shares[:photos], wanted.allowed)
+        optimizer = torch.optim.LBFGS(lesson.parameters(), max_iter=25, line_search_fn="strong_wolfe")
+
+        def objective() -> Tensor:
+            optimizer.zero_grad()
+            loss = region_loss(lesson(inputs[:photos]), labels) * labels.shares.sum() / _REGIONS
+            loss = loss + _PENALTY / 2 * lesson.gate.weight.square().sum()
+            loss.backward()
+            return loss.detach()
+
+        optimizer.step(objective)
 
     fit(count)
     if len(background):  # again, with the background: less those regions that do look like what was painted

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from importlib import import_module
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
@@ -68,8 +67,6 @@ def router(library: Library) -> APIRouter:
     @routes.put("/photos/{photo}/labels")
     def label(photo: PhotoId, painted: Painted) -> dict[str, Any]:
         library.teacher.label(photo, {divmod(cell, 10): name for cell, name in painted.labels.items()})
-        if not training.locked():  # so that the first preview does not wait for Lightning to load
-            threading.Thread(target=import_module, args=("scenecov.training.teaching",), daemon=True).start()
         return {}
 
     @routes.get("/name")

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.jit import Array, inline, unsigned
+from scenecov.jit import Array, inline, prefetch, unsigned
 
 
 def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:
@@ -36,6 +36,15 @@ def read_row(
             red[x] = pixels[at]
             green[x] = pixels[at + unsigned(1)]
             blue[x] = pixels[at + unsigned(2)]
+
+
+@inline
+def prefetch_row(pixels: Array, strides: tuple[int, ...], image: int, y: int, width: int) -> None:
+    """Have a planar row brought into the cache. The processor foresees one stream of short reads, but not three."""
+    start = pixels.ctypes.data + unsigned(image * strides[0] + y * strides[2])
+    for x in range(0, width if strides[3] == 1 else 0, 64):
+        for channel in range(3):
+            prefetch(start + unsigned(channel * strides[1] + x))
 
 
 @inline

@@ -13,7 +13,7 @@ from torch import Tensor
 from scenecov.jit import Array, inline, jit, unsigned
 from scenecov.ops import rules
 from scenecov.ops.grid import cell_of
-from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row
+from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, prefetch_row, read_row
 from scenecov.ops.kernels.threads import share
 from scenecov.ops.rules import EDGE_REACH, EDGE_SIDE, HUE_REACH, HUE_SIDE, LEVELS
 
@@ -139,6 +139,7 @@ def _kernel(
                 grey_row(red, green, blue, below)
             if edges:
                 _edge_keys(above, middle, below, edge_keys)
+            prefetch_row(pixels, strides, image, y + 2, width)
             _count(hue_keys, tone_keys, edge_keys, table, visits, counters, color, edges)
         _unfold(counters, bins, cols, totals)
         per_pixel = 1 / ((bottom - top) * widths)  # in float64, so products round to other devices' float32 quotients
