@@ -58,7 +58,7 @@ def word_histogram(
     [[0.0, 0.0], [1.0, 1.0]]
     """
     require_positive(num_words=num_words)
-    if words.ndim != 2 or words.is_floating_point() or centres.shape[-2:] != (words.shape[1], 2):
+    if words.ndim != 2 or words.is_floating_point() or centres.shape not in ((words.shape[1], 2), (*words.shape, 2)):
         raise InputError(
             "Pass whole-number words (B, N) and centres (N, 2) or (B, N, 2); "
             f"got {words.dtype} {tuple(words.shape)} and {tuple(centres.shape)}."

@@ -12,7 +12,6 @@ from torch import Tensor
 from scenecov import ops
 from scenecov.features import DenseSIFT, Vocabulary, WordHistogram
 from scenecov.features.kmeans import kmeans
-from scenecov.ops.grid import region_of_pixels
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.sift import sift_body
 from scenecov.ops.words import quantize_body
@@ -132,17 +131,12 @@ def quantize(inputs: Inputs) -> Iterator[Case]:
         )
 
 
-def _regions_of(centres: Tensor, shape: Shape) -> Any:
-    x, y = centres.cpu().long().unbind(1)
-    return region_of_pixels(shape.height, shape.width, (10, 10), torch.device("cpu"))[y, x].numpy()
-
-
 def word_histogram(inputs: Inputs) -> Iterator[Case]:
     def case(shape: Shape) -> Case:
         centres = ops.dense_sift(torch.zeros(1, 1, shape.height, shape.width))[1].to(inputs.device)
         words = torch.randint(200, (shape.batch, len(centres)), device=inputs.device)
         peers: Peers = {
-            "NumPy": lambda: partial(peer().count_words, words.cpu().numpy(), _regions_of(centres, shape), 200)
+            "NumPy": lambda: partial(peer().count_words, words.cpu().numpy(), centres.cpu().numpy(), shape[1:3], 200)
         }
         return Case(str(shape), shape.batch, partial(ops.word_histogram, words, centres, 200, shape[1:3]), peers, same)
 
@@ -163,9 +157,9 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
                 peer().over_photos(peer().opencv_sift(centres.tolist()), images),
                 peer().faiss_search(theirs, 1),
             )
-            regions = _regions_of(centres, shape)
+            places = centres.cpu().numpy(), shape[1:3]
             return lambda: peer().count_words(
-                search(describe().reshape(-1, 128)).reshape(len(images), -1), regions, 200
+                search(describe().reshape(-1, 128)).reshape(len(images), -1), *places, 200
             )
 
         return {"OpenCV + faiss": make}

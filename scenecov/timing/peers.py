@@ -123,8 +123,10 @@ def faiss_search(base: Array, k: int) -> Callable[[Array], Array]:
     return lambda queries: index.search(queries, k)[1]
 
 
-def count_words(words: Array, regions: Array, num_words: int) -> Array:
+def count_words(words: Array, centres: Array, size: Sequence[int], num_words: int) -> Array:
     """``(B, num_words, 100)`` counts, by one ``bincount``."""
+    x, y = centres.astype(np.int64).T
+    regions = ((y + 1) * 10 - 1) // size[0] * 10 + ((x + 1) * 10 - 1) // size[1]
     slots = (np.arange(len(words))[:, None] * num_words + words) * 100 + regions
     return np.bincount(slots.ravel(), minlength=len(words) * num_words * 100).reshape(len(words), num_words, 100)
 
