@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,6 +69,16 @@ def true_columns(photos: list[Labelled], concepts: list[str]) -> dict[str, np.nd
     return {"shares": cells.mean(1).numpy(), "cells": (255 * cells).round().byte().numpy()}
 
 
+def may_be_true(photo: Labelled, condition: Any, truth: dict[str, np.ndarray], concepts: list[str]) -> bool:
+    """Whether a miss might be the mask's: the query holds if its ambiguous and unlabelled pixels go its way."""
+    allowed = torch.tensor([[not m or concept in m for m in photo.sample.meanings] for concept in concepts]).float()
+    most = (allowed @ photo.shares.flatten(1))[:, :, None]
+    generous = {"shares": most.mean(1).numpy(), "cells": (255 * most).round().byte().numpy()}
+    return all(
+        part.scores(generous if part.high > 1 else truth)[0] >= 0 for part in getattr(condition, "parts", [condition])
+    )
+
+
 @torch.no_grad()
 def siglip_scores(photos: list[Labelled], queries: list[str]) -> torch.Tensor:
     """Needs transformers and sentencepiece. It is given the words alone, not the thresholds."""
@@ -123,6 +134,17 @@ def main(root: Path, siglip: bool) -> None:
             true = [library.language().parse(query).scores(truth) >= 0 for query in queries]
             tops = [[places[match.path.name] for match in library.search(query, k=10)] for query in queries]
             columns[model] = [float(right[top].sum() / 10) for right, top in zip(true, tops, strict=True)]
+            misses = [
+                (query, photos[n])
+                for query, right, top in zip(queries, true, tops, strict=True)
+                for n in top
+                if not right[n]
+            ]
+            parse, concepts = library.language().parse, library.concepts
+            open_cases = sum(
+                may_be_true(photo, parse(query), true_columns([photo], concepts), concepts) for query, photo in misses
+            )
+            print(f"{model}: {len(misses)} wrong photos, of which the masks leave {open_cases} open.")
             gains.append([model, *feedback(library, {photo.sample.path.name: photo for photo in photos})])
     if siglip:
         tops = siglip_scores(photos, queries).topk(10).indices.tolist()
