@@ -38,7 +38,7 @@ def mean(values: list[bool] | list[float]) -> float:
 def regions(
     photos: list[Labelled], maps: Tensor, concepts: list[str], least: float = 0.5
 ) -> list[tuple[str, str, tuple[str, ...], str]]:
-    """For each region that one class mostly fills: its set, that class, the concepts that it allows, and the top one."""
+    """For each region that one class mostly fills: its set, that class, what it allows, and the top concept."""
     found = []
     for photo, concept_map in zip(photos, maps, strict=True):
         shares, classes = photo.shares.flatten(1).max(0)

@@ -120,7 +120,7 @@ def _whitening(curvature: Tensor) -> Tensor:
 
 
 def _hinge(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """The summed hinge loss of each true concept against each other one, quadratic within the margin, and its gradient."""
+    """The hinge loss of each true concept against each other one, quadratic in the margin, and its gradient."""
     shortfall = (scores - scores.gather(1, truth[:, None]) + 1).clamp_(min=0).scatter_(1, truth[:, None], 0)
     pull = shortfall.clamp(max=1)
     loss = (pull * (shortfall - pull / 2)).sum()

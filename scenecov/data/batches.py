@@ -25,7 +25,7 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
-    """``map`` on a thread per core, in order, with at most ``ahead`` items per thread begun before they are asked for."""
+    """``map`` on a thread per core, in order, with at most ``ahead`` items per thread begun early."""
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[Result]] = deque()

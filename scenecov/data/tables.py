@@ -81,7 +81,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 class NameFinder:
-    """Matches a photo's name as someone typed it: with either slash, any case, and with or without folders or suffix."""
+    """Matches a photo's name as typed: with either slash, in any case, with or without folders or suffix."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = set(names)

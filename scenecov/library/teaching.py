@@ -44,7 +44,7 @@ class Draft:
 
 
 class Teacher:
-    """Labels belong to a photo's content, and come with a small copy of it, so they outlive files, folders and models."""
+    """Labels belong to a photo's content, and keep a small copy of it, so they outlive files and models."""
 
     def __init__(self, library: "Library") -> None:
         self.library, self.database = library, library.database

@@ -18,7 +18,7 @@ def _block(tensor: Tensor) -> int:
 
 
 def nearest_body(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[Tensor, Tensor]:
-    """Update each row's ``best`` scores and their ``indices`` with more ``scores``, whose indices start at ``offset``."""
+    """Update each row's ``best`` and their ``indices`` with more ``scores``, whose indices start at ``offset``."""
     new, columns = scores.topk(min(best.shape[1], scores.shape[1]), largest=False, sorted=False)
     best, kept = torch.cat([best, new], 1).topk(best.shape[1], largest=False, sorted=False)
     return best, torch.cat([indices, columns + offset], 1).gather(1, kept)

@@ -79,7 +79,8 @@ def test_what_cannot_be_read_is_refused(query, message):
 
 
 def test_any_string_of_known_words_is_read_or_refused():
-    pieces = "sky water coast no not some lots mostly without and or with , ( ) > < = - % 20 0 100 0.5 to between top left middle half ²".split()
+    pieces = "sky water coast no not some lots mostly without and or with , ( ) > < = - % 20 0 100 0.5".split()
+    pieces += "to between top left middle half ²".split()
     draw, read = random.Random(0), 0
     for _ in range(4000):
         try:

@@ -153,7 +153,8 @@ def test_the_search_command(dated):
 
 
 def test_help_and_searching_import_no_torch(library, scenes):
-    script = "import sys; from scenecov.cli import app; app(sys.argv[1:], standalone_mode=False); assert 'torch' not in sys.modules"
+    script = "import sys; from scenecov.cli import app; app(sys.argv[1:], standalone_mode=False)"
+    script += "; assert 'torch' not in sys.modules"
     for arguments in (
         ["--help"],
         ["search", "sky", "--like", scenes / "images/coasts/coasts_000.jpg", "--index", library.folder],
