@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="kills workers b
 pytest.importorskip("ray")
 
 SCRIPT = """
-import sys
+import contextlib, sys
 import psutil, ray
 import scenecov
 from scenecov.library import cluster
@@ -23,10 +23,11 @@ address = started.address_info["address"]
 assert address.startswith("127.0.0.1:")
 
 def kill_a_worker(stage, done, total):
-    workers = [p for p in psutil.Process().children(recursive=True) if "_Worker" in " ".join(p.cmdline())]
-    if stage == "Indexing" and not killed:
-        killed.append((len(workers), done < total))
-        workers[0].kill()
+    for process in psutil.Process().children(recursive=True) if stage == "Indexing" and not killed else []:
+        with contextlib.suppress(psutil.Error):  # Ray's idle processes come and go
+            if "_Worker" in " ".join(process.cmdline()):
+                process.kill()
+                return killed.append(done < total)
 
 print(scenecov.Library(sys.argv[2], "cpu").index(sys.argv[1], "fast", progress=kill_a_worker, ray=address), killed)
 """
@@ -41,9 +42,9 @@ def test_a_cluster_gives_the_same_index_though_a_worker_is_killed(tmp_path):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     local = {"HOME": tmp_path, "RAY_USAGE_STATS_ENABLED": 0, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0}
     result = python("-c", SCRIPT, photos, tmp_path / "spread", **local)
-    assert (
-        "Added 241, changed 0, moved 0, removed 0, skipped 1, unchanged 0; 240 encoded. [(2, True)]" in result.stdout
-    ), result.stderr
+    assert "Added 241, changed 0, moved 0, removed 0, skipped 1, unchanged 0; 240 encoded. [True]" in result.stdout, (
+        result.stderr
+    )
     alone = Library(tmp_path / "alone", "cpu")
     alone.index(photos, "fast")
     assert_same_index(Library(tmp_path / "spread"), alone)
