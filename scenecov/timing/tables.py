@@ -74,14 +74,13 @@ def chart(results: dict[str, Any], path: Path) -> None:
     figure = Figure((9.5, 0.26 * len(rows) + 1.1), layout="constrained")
     axis = figure.subplots()
     ratios = [row["ratio"] for row in rows]
-    bars = axis.barh(
-        range(len(rows)), [r - 1 for r in ratios], left=1, color=["#4f8fc0" if r >= 1 else "#d1603d" for r in ratios]
-    )
-    axis.bar_label(bars, [f"{row['ratio']:.1f}× {row['fastest_peer']}" for row in rows], padding=3, fontsize=8)
+    for place, (row, ratio) in enumerate(zip(rows, ratios, strict=True)):
+        axis.barh(place, ratio - 1, left=1, color="#4f8fc0" if ratio >= 1 else "#d1603d")
+        axis.text(1.04 * max(ratio, 1), place, f"{ratio:.2f}× {row['fastest_peer']}", va="center", fontsize=8)
     axis.set_yticks(range(len(rows)), [f"{row['row']}: {row['input']}" for row in rows], fontsize=8)
     axis.set_xscale("log")
     axis.set(
-        xlim=(min([1, *ratios]) / (3 if min([1, *ratios]) < 1 else 1.1), max([2, *ratios]) * 4),
+        xlim=(min([1, *ratios]) / 1.1, max([2, *ratios]) * 4),
         ylim=(len(rows) - 0.3, -0.7),
     )
     axis.set_xlabel("times the fastest peer's rate")
