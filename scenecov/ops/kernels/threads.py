@@ -7,8 +7,9 @@ workers and servers do both, so they are not used.
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,19 +18,16 @@ _WORTH_A_THREAD = 60_000  # pixels
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
-def _on_new_threads(work: Callable[[], None], threads: int) -> None:
+def _on_new_threads(work: Callable[[Any], Any], threads: int) -> None:
     with ThreadPoolExecutor(threads - 1) as pool:
         for _ in range(threads - 1):
-            pool.submit(work)
-        work()
+            pool.submit(work, None)
+        work(None)
 
 
-def _on_torchs_threads(work: Callable[[], None], threads: int) -> None:
-    """After each torch op its OpenMP threads spin for milliseconds, and would starve any others.
-
-    So they do the work.
-    """
-    _gomp_parallel(_Task(lambda data: work()), None, threads, 0)
+def _on_torchs_threads(work: Callable[[Any], Any], threads: int) -> None:
+    """After each torch op its OpenMP threads spin for milliseconds, and would starve others. So they do the work."""
+    _gomp_parallel(_Task(work), None, threads, 0)
 
 
 def _leave_torchs_threads() -> None:
@@ -53,16 +51,21 @@ def share(kernel: Callable[..., None], jobs: int, pixels: int, *args: Any) -> No
     if threads <= 1:
         return kernel(0, jobs, *args)
     waiting = iter(range(pieces))  # shared, so a thread that starts late or meets busy photos takes fewer pieces
-    done, failures = list[int](), list[BaseException]()
+    failures: list[BaseException] = []
 
-    def work() -> None:
+    def work() -> Iterator[None]:
         try:
+            yield
             for piece in waiting:
                 kernel(jobs * piece // pieces, jobs * (piece + 1) // pieces, *args)
-                done.append(piece)
-        except BaseException as error:  # Ctrl-C too: nothing can be raised through OpenMP
+        except BaseException as error:
             failures.append(error)
 
-    _run(work, threads)
-    if failures or len(done) < pieces:
-        raise failures[0] if failures else KeyboardInterrupt
+    # Nothing can be raised through OpenMP, and Ctrl-C strikes at the next Python code. So each thread resumes a
+    # generator that already waits inside its try, through built-ins alone.
+    workers = [work() for _ in range(threads)]
+    for worker in workers:
+        next(worker)
+    _run(partial(next, map(next, workers)), threads)
+    if failures:
+        raise failures[0]
