@@ -15,7 +15,7 @@ from torch import Tensor
 from scenecov.data import Dataset, RegionLabels, Sample, Views, folds
 from scenecov.data.dataset import NO_CATEGORY
 from scenecov.data.labels import GRID, Meaning, mask_shares
-from scenecov.data.photos import PhotoError, decode_photo, read_bytes
+from scenecov.data.photos import PhotoError, decode_photo, read_bytes, read_image
 from scenecov.errors import InputError, listing
 from scenecov.experiments.cache import Shelf
 from scenecov.experiments.fingerprint import code_digest, digest
@@ -139,8 +139,7 @@ class PhotoSet:
         if (entry := self._shelf.get(self.entry_name(photo, view))) is not None:
             return entry[0]
         if view == 0:  # the cache was emptied during the run
-            path = self.samples[photo].path
-            return resize(decode_photo(read_bytes(path), path).pixels()[None], self.size)[0]
+            return resize(read_image(self.samples[photo].path)[None], self.size)[0]
         pixels = self.views.pixels(self._view(photo, 0), self.digests[photo], view)
         if view > 1:  # mirroring is faster than reading
             self._shelf[self.entry_name(photo, view)] = (pixels,)

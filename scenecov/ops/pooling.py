@@ -21,7 +21,6 @@ def cov_pool(concept_map: Tensor, areas: int = 3) -> Tensor:
             f"Pass a float concept map (B, C, rows, cols); got {concept_map.dtype} {tuple(concept_map.shape)}."
         )
     batch, concepts, rows, _ = concept_map.shape
-    slices = concept_map.mean(3, keepdim=True).expand(
-        -1, -1, -1, areas
-    )  # a row in `areas` slices: a band is `rows` of them
+    # Each row is cut into `areas` slices, so that a band is `rows` of them.
+    slices = concept_map.mean(3, keepdim=True).expand(-1, -1, -1, areas)
     return slices.reshape(batch, concepts, areas, rows).transpose(1, 2).mean(3).flatten(1)
