@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,25 +18,36 @@ def has_triton() -> bool:
     return find_spec("triton") is not None and compiler is not None
 
 
-def register(name: str, schema: str, body: Callable[..., Any], fake: Callable[..., Any], triton: bool = True) -> None:
+@cache
+def _kernel(name: str, kind: str) -> Any:
+    return import_module(f"scenecov.ops.kernels.{name}_{kind}")
+
+
+def register(
+    name: str,
+    schema: str,
+    body: Callable[..., Any],
+    fake: Callable[..., Any],
+    kernels: Collection[str] = ("cpu", "cuda"),
+) -> None:
     """Define ``torch.ops.scenecov.NAME``.
 
     CPU tensors go to ``kernels.NAME_cpu.run`` and CUDA tensors to ``kernels.NAME_cuda.run``, each imported on first
-    use. ``body`` serves every other device, and CUDA where Triton is missing or ``triton`` is False.
+    use. ``body`` serves the devices that are not in ``kernels``, and CUDA where Triton is missing.
     """
 
     def on_cpu(*args: Any) -> Any:
-        return import_module(f"scenecov.ops.kernels.{name}_cpu").run(*args)
+        return _kernel(name, "cpu").run(*args)
 
     def on_cuda(*args: Any) -> Any:
-        if not (triton and has_triton()):
+        if not has_triton():
             return body(*args)
-        with torch.cuda.device(args[0].device):  # Triton launches on the current device, not the tensor's
-            return import_module(f"scenecov.ops.kernels.{name}_cuda").run(*args)
+        with torch.cuda.device(args[0].get_device()):  # Triton launches on the current device, not the tensor's
+            return _kernel(name, "cuda").run(*args)
 
     qualified = f"scenecov::{name}"
     torch.library.define(qualified, schema)
     torch.library.impl(qualified, "default", body)
-    torch.library.impl(qualified, "cpu", on_cpu)
-    torch.library.impl(qualified, "cuda", on_cuda)
+    for kind in kernels:
+        torch.library.impl(qualified, kind, {"cpu": on_cpu, "cuda": on_cuda}[kind])
     torch.library.register_fake(qualified, fake)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from scenecov.errors import InputError
+from scenecov.ops.dispatch import register
 
 _EXPECTED = "Pass a (B, 3, H, W) or (B, 1, H, W) tensor, uint8 or float in [0, 1]"
 _OVERSHOOT = 0.5  # a bicubic resize can leave [0, 1] by up to 0.45
@@ -56,7 +57,8 @@ def grey(images: Tensor) -> Tensor:
     return images.sum(1, dtype=torch.int16) // images.shape[1]
 
 
-def _resize(images: Tensor, size: list[int]) -> Tensor:
+def resize_body(images: Tensor, size: list[int]) -> Tensor:
+    """The plain-torch form of the op."""
     if images.is_cpu:
         resized = F.interpolate(images, size, mode="bilinear", antialias=True)
     else:  # only a CPU resizes uint8 itself: across, then down, rounding each time
@@ -71,9 +73,7 @@ def _resized_like(images: Tensor, size: list[int]) -> Tensor:
 
 
 # An op of its own too: a compiler's resize rounds differently, and histograms count every level.
-torch.library.define("scenecov::resize", "(Tensor images, int[] size) -> Tensor")
-torch.library.impl("scenecov::resize", "default", _resize)
-torch.library.register_fake("scenecov::resize", _resized_like)
+register("resize", "(Tensor images, int[] size) -> Tensor", resize_body, _resized_like, kernels=["cuda"])
 
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:

@@ -1,12 +1,14 @@
 """Colour moments and wavelet energies of each region, on the H, S and V channels."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
 from scenecov.ops.dispatch import register
 from scenecov.ops.grid import Grid, check_grid, region_means
 from scenecov.ops.images import as_rgb
-from scenecov.ops.rules import hexcone_hue
+from scenecov.ops.rules import HUE_REACH, HUE_SIDE, hexcone_hue
 from scenecov.ops.tiles import tiles
 
 _TILE = 2**19  # pixels
@@ -19,6 +21,16 @@ def to_hsv(images: Tensor) -> Tensor:
     top = red.maximum(green).maximum(blue)
     parts = torch.stack([turns, chroma, top], 1).float()
     return parts.div_(torch.stack([6 * chroma, top, torch.full_like(top, 255)], 1).clamp_(min=1).float())
+
+
+@cache
+def tables(device: torch.device) -> tuple[Tensor, Tensor]:
+    """For the kernels: H where the histograms' table has its bin, and S at ``256·brightest + darkest`` channel."""
+    steps, levels = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH, torch.arange(256, device="cpu")
+    red_green, green_blue = torch.meshgrid(steps, steps, indexing="ij")
+    top, bottom = torch.meshgrid(levels, levels, indexing="ij")
+    hues = to_hsv(torch.stack([red_green, 0 * red_green, -green_blue])[None])[0, 0]
+    return hues.flatten().to(device), to_hsv(torch.stack([top, bottom, bottom])[None])[0, 1].flatten().to(device)
 
 
 def _moments(images: Tensor, grid: Grid) -> Tensor:
@@ -38,7 +50,7 @@ def _fake(images: Tensor, grid: list[int]) -> Tensor:
     return images.new_empty(images.shape[0], 6, *grid, dtype=torch.float32)
 
 
-register("moments", "(Tensor images, int[] grid) -> Tensor", moments_body, _fake, triton=False)
+register("moments", "(Tensor images, int[] grid) -> Tensor", moments_body, _fake)
 
 
 def color_moments(images: Tensor, grid: Grid = (10, 10)) -> Tensor:

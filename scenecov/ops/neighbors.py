@@ -29,7 +29,7 @@ def _fake(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[T
 
 
 _SCHEMA = "(Tensor best, Tensor indices, Tensor scores, int offset) -> (Tensor, Tensor)"
-register("nearest", _SCHEMA, nearest_body, _fake, triton=False)
+register("nearest", _SCHEMA, nearest_body, _fake, kernels=["cpu"])
 
 
 def exact_order(queries: Tensor, base: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:

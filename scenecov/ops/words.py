@@ -44,6 +44,29 @@ def quantize(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
     return torch.ops.scenecov.quantize.default(flat, vocabulary.detach().float()).view(descriptors.shape[:-1])
 
 
+def word_histogram_body(
+    words: Tensor, centres: Tensor, num_words: int, height: int, width: int, rows: int, cols: int
+) -> Tensor:
+    """The plain-torch form of the op."""
+    x, y = centres.floor().int().unbind(-1)
+    within_x, within_y, known = x.clamp(0, width - 1), y.clamp(0, height - 1), words.clamp(0, num_words - 1)
+    counted = (known == words) & ((within_x == x) & (within_y == y))
+    regions = cell_of(within_y, height, rows) * cols + cell_of(within_x, width, cols)
+    slots = torch.add(regions.long(), known, alpha=rows * cols)
+    counts = torch.zeros(words.shape[0], num_words * rows * cols, dtype=torch.float32, device=words.device)
+    return counts.scatter_add_(1, slots, counted.float()).view(-1, num_words, rows, cols)
+
+
+def _fake_counts(
+    words: Tensor, centres: Tensor, num_words: int, height: int, width: int, rows: int, cols: int
+) -> Tensor:
+    return words.new_empty(words.shape[0], num_words, rows, cols, dtype=torch.float32)
+
+
+_SCHEMA = "(Tensor words, Tensor centres, int num_words, int height, int width, int rows, int cols) -> Tensor"
+register("word_histogram", _SCHEMA, word_histogram_body, _fake_counts)
+
+
 def word_histogram(
     words: Tensor, centres: Tensor, num_words: int, size: Sequence[int], grid: Grid = (10, 10)
 ) -> Tensor:
@@ -63,12 +86,9 @@ def word_histogram(
             "Pass whole-number words (B, N) and centres (N, 2) or (B, N, 2); "
             f"got {words.dtype} {tuple(words.shape)} and {tuple(centres.shape)}."
         )
+    if words.device != centres.device:
+        raise InputError(f"The words are on {words.device} and the centres on {centres.device}.")
     height, width = size
     rows, cols = check_grid(grid, height, width)
-    x, y = centres.floor().int().unbind(-1)
-    within_x, within_y, known = x.clamp(0, width - 1), y.clamp(0, height - 1), words.clamp(0, num_words - 1)
-    counted = (known == words) & ((within_x == x) & (within_y == y))
-    regions = cell_of(within_y, height, rows) * cols + cell_of(within_x, width, cols)
-    slots = torch.add(regions.long(), known, alpha=rows * cols)
-    counts = torch.zeros(words.shape[0], num_words * rows * cols, dtype=torch.float32, device=words.device)
-    return counts.scatter_add_(1, slots, counted.float()).view(-1, num_words, rows, cols)
+    centres = centres.detach() if centres.requires_grad else centres
+    return torch.ops.scenecov.word_histogram.default(words, centres, num_words, height, width, rows, cols)

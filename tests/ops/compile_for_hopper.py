@@ -19,7 +19,9 @@ def compile_instead(kernel, *args, grid, warmup, **options):
     for parameter, value in zip(kernel.params, args, strict=True):
         if isinstance(value, torch.Tensor):
             signature[parameter.name] = pointers[value.dtype]
-        elif parameter.is_constexpr or (isinstance(value, int) and value == 1):  # as a launch specialises on 1
+        elif parameter.is_constexpr or (
+            isinstance(value, int) and value == 1 and not parameter.do_not_specialize
+        ):  # as a launch specialises on 1
             signature[parameter.name], constants[parameter.name] = "constexpr", value
         else:
             signature[parameter.name] = "fp32" if isinstance(value, float) else "i32"
@@ -34,7 +36,14 @@ def compile_instead(kernel, *args, grid, warmup, **options):
 if __name__ == "__main__":
     from triton.runtime import JITFunction
 
-    from scenecov.ops.kernels import histogram_cuda, quantize_cuda, sift_cuda
+    from scenecov.ops.kernels import (
+        histogram_cuda,
+        moments_cuda,
+        quantize_cuda,
+        resize_cuda,
+        sift_cuda,
+        word_histogram_cuda,
+    )
 
     JITFunction.run = compile_instead
     images = torch.zeros(2, 3, 64, 64, dtype=torch.uint8)
@@ -45,3 +54,6 @@ if __name__ == "__main__":
     sift_cuda.run(images[:1, :1, :4, :4], 1, 4, 0.0, True)
     quantize_cuda.run(torch.zeros(300, 128), torch.zeros(200, 128))
     quantize_cuda.run(torch.zeros(1, 5), torch.zeros(1, 5))
+    moments_cuda.run(images, [10, 10])
+    resize_cuda.run(images, [20, 20])
+    word_histogram_cuda.run(torch.zeros(2, 9, dtype=torch.int64), torch.zeros(9, 2), 200, 64, 64, 10, 10)

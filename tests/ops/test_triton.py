@@ -8,8 +8,17 @@ from helpers import noise, python
 
 pytest.importorskip("triton")
 from scenecov.ops.histograms import histogram_body
-from scenecov.ops.kernels import histogram_cuda, quantize_cuda, sift_cuda
+from scenecov.ops.images import resize_body
+from scenecov.ops.kernels import (
+    histogram_cuda,
+    moments_cuda,
+    quantize_cuda,
+    resize_cuda,
+    sift_cuda,
+    word_histogram_cuda,
+)
 from scenecov.ops.sift import sift_body
+from scenecov.ops.words import word_histogram_body
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -19,8 +28,9 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
     [
         ((1, 3, 23, 37), [10, 10], False, [36, 32, 16, 72]),
         ((2, 1, 41, 29), [3, 2], False, [36, 32, 16, 72]),
-        ((1, 3, 67, 131), [1, 2], True, [36, 32, 16, 0]),  # more than one chunk to a region
+        ((1, 3, 67, 131), [1, 2], True, [36, 32, 16, 0]),  # several tiles to a region
         ((2, 3, 19, 21), [2, 2], False, [0, 0, 0, 32]),
+        ((1, 3, 12, 14), [1, 2], False, [300, 2, 2, 8]),  # more bins than the registers hold
         ((0, 3, 19, 21), [2, 2], False, [5, 7, 3, 9]),
     ],
 )
@@ -32,7 +42,38 @@ def test_histograms_equal_the_body_and_numba(shape, grid, hsv, bins, layout):
     assert torch.equal(found, torch.ops.scenecov.histogram(images, grid, hsv, bins, 32.0))
 
 
-@pytest.mark.parametrize(("channels", "step", "patch"), [(3, 8, 16), (1, 5, 12)])
+def test_a_flat_tile_fills_the_counters_without_overflow():
+    images = torch.full((1, 3, histogram_cuda.TALLEST, 4 * histogram_cuda.WIDEST), 200, dtype=torch.uint8)
+    found = histogram_cuda.run(images.to(DEVICE), [1, 1], False, [36, 32, 16, 72], 32.0).flatten()
+    assert found.nonzero().flatten().tolist() == [0, 36, 80] and found.sum() == 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [((2, 3, 37, 41), [12, 20]), ((1, 1, 11, 13), [17, 13]), ((1, 3, 256, 64), [3, 32]), ((0, 3, 9, 9), [4, 4])],
+)
+def test_resizing_gives_the_cpus_bytes(shape, size):
+    images = noise(*shape)
+    images[:1, :, :4] = 255
+    assert torch.equal(resize_cuda.run(images.to(DEVICE), size).cpu(), resize_body(images, size))
+
+
+def test_moments_equal_numbas():
+    images = noise(2, 3, 23, 37)
+    images[1] = images[1, :, :1, :1]
+    found = moments_cuda.run(images.to(DEVICE), [2, 3]).cpu()
+    torch.testing.assert_close(found, torch.ops.scenecov.moments(images, [2, 3]))
+    assert not found[1, 1::2].any()
+
+
+@pytest.mark.parametrize("centres", [torch.rand(3, 99, 2) * 50 - 4, torch.randint(-4, 46, (99, 2)).int()])
+def test_word_counts_equal_the_body(centres):
+    words = torch.randint(-1, 7, (3, 99))
+    found = word_histogram_cuda.run(words.to(DEVICE), centres.to(DEVICE), 6, 43, 37, 4, 5).cpu()
+    assert torch.equal(found, word_histogram_body(words, centres, 6, 43, 37, 4, 5))
+
+
+@pytest.mark.parametrize(("channels", "step", "patch"), [(3, 8, 16), (1, 5, 12), (3, 10, 20)])
 def test_sift_equals_the_body(channels, step, patch):
     images = noise(2, channels, 35, 43).contiguous(memory_format=torch.channels_last)
     images[1, :, :24] = 7
@@ -50,4 +91,4 @@ def test_quantize_is_exact(words, width):
 def test_every_launch_compiles_for_sm_90():
     result = python(Path(__file__).with_name("compile_for_hopper.py"))
     assert result.returncode == 0, result.stderr[-3000:]
-    assert result.stdout.count("sm_90") == 9
+    assert result.stdout.count("sm_90") == 12

@@ -5,6 +5,12 @@ import torch
 from torch import Tensor
 
 from scenecov.jit import Array, inline, prefetch, unsigned
+from scenecov.ops.rules import HUE_REACH, HUE_SIDE
+
+
+def empty(*shape: int) -> Array:
+    """Room for a float32 result. NumPy asks Linux for huge pages, so a large one fills much faster than torch's."""
+    return np.empty(shape, np.float32)
 
 
 def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:
@@ -55,6 +61,12 @@ def grey_row(red: Array, green: Array, blue: Array, grey: Array) -> None:
             unsigned(red[x] + green[x] + blue[x]) * unsigned(21846) >> unsigned(16)
         )  # // 3
     grey[0], grey[-1] = grey[1], grey[-2]
+
+
+@inline
+def hue_key(red: int, green: int, blue: int) -> int:
+    """A colour's place in a table of hues."""
+    return (red - green + HUE_REACH) * HUE_SIDE + green - blue + HUE_REACH
 
 
 @inline

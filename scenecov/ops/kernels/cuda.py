@@ -3,22 +3,35 @@
 import triton
 import triton.language as tl
 
+from scenecov.ops import rules
+
+_HUE_REACH, _HUE_SIDE = tl.constexpr(rules.HUE_REACH), tl.constexpr(rules.HUE_SIDE)
+
+
+def programs(items: int, each: int) -> tuple[int]:
+    """The launch grid in which every program takes ``each`` of ``items``."""
+    return (-(-items // each),)
+
 
 @triton.jit
-def load_rgb(image: tl.tensor, y: tl.tensor, x: tl.tensor, stride_c: int, stride_y: int, stride_x: int) -> tuple:
-    """The channels at (y, x) as int32. Positions must be inside the image."""
-    pixel = image + y.to(tl.int64) * stride_y + x.to(tl.int64) * stride_x
-    red = tl.load(pixel).to(tl.int32)
-    green = tl.load(pixel + stride_c).to(tl.int32)
-    blue = tl.load(pixel + stride_c + stride_c).to(tl.int32)
-    return red, green, blue
+def load_rgb(pixel: tl.tensor, stride_c: int) -> tl.tuple:
+    """The channels of the pixels at these addresses, as int32."""
+    green = pixel + stride_c
+    return tl.load(pixel).to(tl.int32), tl.load(green).to(tl.int32), tl.load(green + stride_c).to(tl.int32)
 
 
 @triton.jit
-def load_grey(
-    image: tl.tensor, y: tl.tensor, x: tl.tensor, height: int, width: int, stride_c: int, stride_y: int, stride_x: int
-) -> tl.tensor:
-    """``(R+G+B)//3`` at (y, x), with the borders repeated outward."""
-    y, x = tl.minimum(tl.maximum(y, 0), height - 1), tl.minimum(tl.maximum(x, 0), width - 1)
-    red, green, blue = load_rgb(image, y, x, stride_c, stride_y, stride_x)
-    return (red + green + blue) // 3
+def grey(red: tl.tensor, green: tl.tensor, blue: tl.tensor) -> tl.tensor:
+    return (red + green + blue) * 21846 >> 16  # // 3
+
+
+@triton.jit
+def within(position: tl.tensor, length: int, stride: int) -> tl.tensor:
+    """The offset of ``position`` along a side whose borders are repeated outward."""
+    return tl.minimum(tl.maximum(position, 0), length - 1).to(tl.int64) * stride
+
+
+@triton.jit
+def hue_key(red: tl.tensor, green: tl.tensor, blue: tl.tensor) -> tl.tensor:
+    """A colour's place in a table of hues."""
+    return (red - green + _HUE_REACH) * _HUE_SIDE + green - blue + _HUE_REACH

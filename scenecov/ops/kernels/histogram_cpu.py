@@ -13,9 +13,9 @@ from torch import Tensor
 from scenecov.jit import Array, inline, jit, unsigned
 from scenecov.ops import rules
 from scenecov.ops.grid import cell_of
-from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, prefetch_row, read_row
+from scenecov.ops.kernels.cpu import add, empty, flat_pixels, grey_row, hue_key, prefetch_row, read_row
 from scenecov.ops.kernels.threads import share
-from scenecov.ops.rules import EDGE_REACH, EDGE_SIDE, HUE_REACH, HUE_SIDE, LEVELS
+from scenecov.ops.rules import EDGE_REACH, EDGE_SIDE, HUE_SIDE, LEVELS
 
 Bins = tuple[int, ...]  # hue, saturation, brightness, direction
 TONES_AT = HUE_SIDE**2  # where each part of the joined table starts
@@ -36,7 +36,7 @@ def _color_keys(red: Array, green: Array, blue: Array, hsv: bool, hue_keys: Arra
     for x in range(unsigned(len(red))):
         r, g, b = np.int16(red[x]), np.int16(green[x]), np.int16(blue[x])
         level = max(r, g, b) if hsv else np.int16(r + g + b)
-        hue_keys[x] = (r - g + HUE_REACH) * HUE_SIDE + g - b + HUE_REACH
+        hue_keys[x] = hue_key(r, g, b)
         tone_keys[x] = TONES_AT + min(r, g, b) * LEVELS + level
 
 
@@ -150,8 +150,8 @@ def _kernel(
 
 def run(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: float) -> Tensor:
     batch, _, height, width = images.shape
-    out = images.new_empty(batch, sum(bins), *grid, dtype=torch.float32)
+    out = empty(batch, sum(bins), *grid)
     table = _joined_table(hsv, tuple(bins), threshold, grid[1])
-    arguments = *flat_pixels(images), (height, width), hsv, tuple(bins), table, _visits(width, grid[1]), out.numpy()
+    arguments = *flat_pixels(images), (height, width), hsv, tuple(bins), table, _visits(width, grid[1]), out
     share(_kernel, batch * grid[0], batch * height * width, *arguments)
-    return out
+    return torch.from_numpy(out)

@@ -1,26 +1,13 @@
 """Colour moments in Numba: H and S are looked up, and sums are kept for each pixel column of a grid row."""
 
-from functools import cache
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from scenecov.jit import Array, jit, unsigned
-from scenecov.ops.kernels.cpu import flat_pixels, read_row
+from scenecov.ops.kernels.cpu import flat_pixels, hue_key, read_row
 from scenecov.ops.kernels.threads import share
-from scenecov.ops.moments import to_hsv
-from scenecov.ops.rules import HUE_REACH, HUE_SIDE
-
-
-@cache
-def _tables() -> tuple[Array, Array]:
-    """Hue by the two differences, as in the histograms' table, and saturation by the brightest and darkest channel."""
-    steps, levels = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH, torch.arange(256, device="cpu")
-    red_green, green_blue = torch.meshgrid(steps, steps, indexing="ij")
-    top, bottom = torch.meshgrid(levels, levels, indexing="ij")
-    hues = to_hsv(torch.stack([red_green, 0 * red_green, -green_blue])[None])[0, 0]
-    return hues.flatten().numpy(), to_hsv(torch.stack([top, bottom, bottom])[None])[0, 1].flatten().numpy()
+from scenecov.ops.moments import tables
 
 
 @jit
@@ -30,11 +17,12 @@ def _kernel(
     pixels: Array,
     strides: tuple[int, ...],
     size: tuple[int, int],
-    tables: tuple[Array, Array],
+    hues: Array,
+    saturations: Array,
     out: Array,
 ) -> None:
     """Each job is one grid row of one image."""
-    (height, width), rows, cols, (hues, saturations) = size, out.shape[2], out.shape[3], tables
+    (height, width), rows, cols = size, out.shape[2], out.shape[3]
     red, green, blue = np.empty(width, np.uint8), np.empty(width, np.uint8), np.empty(width, np.uint8)
     keys, values, sums = np.empty((2, width), np.uint32), np.empty((3, width), np.float32), np.empty((6, width))
     for job in range(first, last):
@@ -45,7 +33,7 @@ def _kernel(
             read_row(pixels, strides, image, y, red, green, blue)
             for x in range(unsigned(width)):
                 r, g, b = np.int16(red[x]), np.int16(green[x]), np.int16(blue[x])
-                keys[0, x] = (r - g + HUE_REACH) * HUE_SIDE + g - b + HUE_REACH
+                keys[0, x] = hue_key(r, g, b)
                 keys[1, x] = max(r, g, b) * 256 + min(r, g, b)
                 values[2, x] = np.float32(max(r, g, b)) / np.float32(255)
             for x in range(unsigned(width)):
@@ -67,7 +55,6 @@ def _kernel(
 def run(images: Tensor, grid: list[int]) -> Tensor:
     batch, _, height, width = images.shape
     out = images.new_empty(batch, 6, *grid, dtype=torch.float32)
-    share(
-        _kernel, batch * grid[0], batch * height * width, *flat_pixels(images), (height, width), _tables(), out.numpy()
-    )
+    arguments = *flat_pixels(images), (height, width), *(table.numpy() for table in tables(images.device)), out.numpy()
+    share(_kernel, batch * grid[0], batch * height * width, *arguments)
     return out

@@ -5,10 +5,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from scenecov.ops.kernels.cuda import programs
+
 POINTS, WORDS, DIMENSIONS = 128, 64, 32  # per tile
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["total"])
 def kernel(
     descriptors: tl.tensor,
     vocabulary: tl.tensor,
@@ -44,5 +46,5 @@ def run(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
     out = descriptors.new_empty(len(descriptors), dtype=torch.int64)
     if len(out):
         tensors = descriptors.contiguous(), vocabulary.contiguous(), vocabulary.square().sum(1), out
-        kernel[(triton.cdiv(len(out), POINTS),)](*tensors, len(out), *vocabulary.shape, POINTS, WORDS, DIMENSIONS)
+        kernel[programs(len(out), POINTS)](*tensors, len(out), *vocabulary.shape, POINTS, WORDS, DIMENSIONS)
     return out
