@@ -97,7 +97,7 @@ def read_batches(
     def read(path: str | os.PathLike[str]) -> Tensor | gpu_jpeg.Jpeg:
         content = read_bytes(path)
         jpeg = gpu_jpeg.plain_jpeg(content, path) if on_device else None
-        return jpeg or resize(decode_photo(content, path, size).pixels()[None], size)[0]
+        return jpeg or decode_photo(content, path, size).resized(size)
 
     def read_some(some: list[str | os.PathLike[str]]) -> list[Tensor | gpu_jpeg.Jpeg]:
         return [read(path) for path in some]

@@ -84,7 +84,7 @@ def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.d
         if len(jpegs) > 1:
             return _in_halves(jpegs, at_least, device)
     try:
-        return [decode_photo(jpegs[0].content, jpegs[0].name, at_least).pixels().to(device)]
+        return [decode_photo(jpegs[0].content, jpegs[0].name, at_least).pixels.to(device)]
     except PhotoError as error:
         return [error]
 

@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import simplejpeg
 import torch
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from torch import Tensor
 
 from scenecov.data.files import RAW_SUFFIXES
 from scenecov.errors import InputError
+from scenecov.ops.images import resize
 
 MAX_PIXELS = 500_000_000  # a larger photo is refused from its header
 FULL_SIZE_PIXELS = 128_000_000  # a larger JPEG is decoded at a half, a quarter or an eighth of its size
@@ -48,12 +51,16 @@ class PhotoError(InputError):
 
 
 class Photo(NamedTuple):
-    image: Image.Image  # RGB, upright
+    pixels: Tensor  # (3, H, W) uint8, upright
     taken: datetime | None  # the camera's clock, from EXIF
 
-    def pixels(self) -> Tensor:
-        """``(3, H, W)`` uint8, laid out channels-last."""
-        return torch.from_numpy(np.array(self.image)).permute(2, 0, 1)
+    def resized(self, size: Sequence[int]) -> Tensor:
+        return resize(self.pixels[None], size)[0]
+
+
+def as_picture(pixels: Tensor) -> Image.Image:
+    """``(3, H, W)`` uint8 for Pillow."""
+    return Image.fromarray(pixels.permute(1, 2, 0).cpu().numpy())
 
 
 def read_image(path: str | os.PathLike[str], at_least: Sequence[int] | None = None) -> Tensor:
@@ -62,12 +69,13 @@ def read_image(path: str | os.PathLike[str], at_least: Sequence[int] | None = No
     With ``at_least`` = (height, width), a large photo may come back smaller, though not below that; for a JPEG this
     is several times faster. Raises :class:`PhotoError`, which names the file and the cause.
     """
-    return decode_photo(read_bytes(path), path, at_least).pixels()
+    return decode_photo(read_bytes(path), path, at_least).pixels
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise PhotoError(path, f"cannot be read ({error.strerror})") from error
 
@@ -79,7 +87,7 @@ def decode_photo(content: bytes, name: str | os.PathLike[str], at_least: Sequenc
     try:
         if Path(name).suffix.lower() in RAW_SUFFIXES:
             return _decode_raw(content, name, at_least)
-        return _finish(open_header(io.BytesIO(content), name), at_least)
+        return _finish(open_header(io.BytesIO(content), name), content, at_least)
     except PhotoError:
         raise
     except UnidentifiedImageError as error:
@@ -127,7 +135,7 @@ def _decode_raw(content: bytes, name: object, at_least: Sequence[int] | None) ->
     )
     if max(image.size) < MIN_PREVIEW:
         raise PhotoError(name, f"a RAW file whose preview, {image.width}×{image.height}, is too small to use")
-    photo = _finish(image, at_least, _EXIF_OF_LIBRAW_FLIP[flip & 7])
+    photo = _finish(image, preview.data, at_least, _EXIF_OF_LIBRAW_FLIP[flip & 7])
     exif = Image.Exif()
     with suppress(Exception):  # most RAW files are TIFFs, and their own EXIF has the time when a preview's does not
         exif.load(content)
@@ -135,17 +143,26 @@ def _decode_raw(content: bytes, name: object, at_least: Sequence[int] | None) ->
     return photo
 
 
-def _finish(image: Image.Image, at_least: Sequence[int] | None, orientation: int | None = None) -> Photo:
-    side = max(at_least) if at_least else 0  # the photo may yet be turned
+def _finish(
+    image: Image.Image, content: bytes, at_least: Sequence[int] | None, orientation: int | None = None
+) -> Photo:
+    """Decode ``content``, whose header is ``image``."""
+    side, whole = max(at_least) if at_least else 0, None  # the photo may yet be turned
     if image.format in ("JPEG", "MPO"):
         shrink = 2 ** math.ceil(math.log(max(1, image.width * image.height / FULL_SIZE_PIXELS), 4))
         image.draft(None, (side, side) if side else (image.width // shrink, image.height // shrink))
-    image.load()
+        whole = _flawless_jpeg(image, content)
+    if whole is None:
+        image.load()
     taken, profile = None, image.info.get("icc_profile")
     with suppress(Exception):  # damaged EXIF does not spoil the pixels
         exif = image.getexif()  # after load, which itself turns a TIFF upright and drops the tag
         orientation = orientation or exif.get(ExifTags.Base.Orientation)
         taken = time_taken(exif)
+    if whole is not None:
+        if orientation not in _UPRIGHT and not (profile and to_srgb(profile, "RGB")):
+            return Photo(torch.from_numpy(whole.transpose(2, 0, 1)), taken)
+        image = Image.fromarray(whole)
     image, alpha = _eight_bits(image)
     if side and (factor := min(image.size) // (2 * side)) > 1 and alpha is None:
         image = image.reduce(factor)
@@ -153,7 +170,16 @@ def _finish(image: Image.Image, at_least: Sequence[int] | None, orientation: int
     image = transform.apply(image) if transform else image if image.mode == "RGB" else image.convert("RGB")
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-    return Photo(image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image, taken)
+    image = image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
+    return Photo(torch.from_numpy(np.array(image).transpose(2, 0, 1)), taken)
+
+
+def _flawless_jpeg(image: Image.Image, content: bytes) -> NDArray[np.uint8] | None:
+    """The pixels that Pillow would give, in two thirds of its time. Pillow judges any file that raises a warning."""
+    with suppress(ValueError, KeyError):
+        if image.mode == "RGB":
+            return simplejpeg.decode_jpeg(content, min_height=image.height, min_width=image.width)
+    return None
 
 
 def _eight_bits(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
@@ -188,6 +214,8 @@ def to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
 
 def time_taken(exif: Image.Exif) -> datetime | None:
     """When the shutter fired. EXIF's plain DateTime is left alone: editors set it to the time of saving."""
+    if not exif:
+        return None
     details = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
     for tag in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
         with suppress(ValueError):  # absent, or the zeros of a clock that was never set

@@ -89,7 +89,7 @@ class PhotoSet:
             content = read_bytes(sample.path)
             key = hashlib.sha256(content).hexdigest()[:32]
             if (entry := self._shelf.get(key)) is None:
-                whole = decode_photo(content, sample.path).pixels()
+                whole = decode_photo(content, sample.path).pixels
                 self._shelf[key] = entry = resize(whole[None], self.size)[0], torch.tensor(whole.shape[1:])
         except PhotoError as error:
             return error

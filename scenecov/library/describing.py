@@ -11,7 +11,7 @@ from torch import Tensor
 from scenecov.concepts import picture
 from scenecov.data.batches import batch_size, chunks, in_threads, stack
 from scenecov.data.files import walk_photos
-from scenecov.data.photos import PhotoError, decode_photo, read_bytes, read_image
+from scenecov.data.photos import PhotoError, as_picture, read_image
 from scenecov.errors import InputError
 from scenecov.library.records import PathLike
 from scenecov.model import load
@@ -71,7 +71,7 @@ def _draw(path: Path, concept_map: Tensor, concepts: list[str], folder: Path) ->
     """Into a new file: two photos may share a name, and the folder may hold others."""
     folder.mkdir(parents=True, exist_ok=True)
     names = (folder / f"{path.stem}{f'-{number}' if number > 1 else ''}.overlay.png" for number in itertools.count(1))
-    photo = decode_photo(read_bytes(path), path, (600, 600)).image
+    photo = as_picture(read_image(path, (600, 600)))
     picture.overlay(photo, concept_map, concepts).save(
         next(name for name in names if not name.exists()), compress_level=3
     )

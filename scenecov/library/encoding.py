@@ -75,7 +75,7 @@ def open_files(
             photo = decode_photo(content, path, size)
         except PhotoError as error:
             return Opened(problem=error.cause)
-        return _opened(digest, photo.pixels(), photo.taken, size)
+        return _opened(digest, photo.pixels, photo.taken, size)
 
     def finish(batch: list[Opened]) -> list[Opened]:
         if not (waiting := {place: one.jpeg for place, one in enumerate(batch) if one.jpeg}):

@@ -254,7 +254,7 @@ class Library:
             (photo, name) if isinstance(photo, bytes) else (read_bytes(path := Path(str(photo)).expanduser()), path)
         )
         model = self.models.get(info)
-        pixels = model.prepare([decode_photo(content, named, model.size).pixels()])
+        pixels = model.prepare([decode_photo(content, named, model.size).pixels])
         return np.frombuffer(encode(model, list(pixels))[0].embedding, "<f4")
 
     def photo(self, photo: PhotoRef, words: str = "", layout: Mapping[tuple[int, int], str] | None = None) -> Match:
@@ -285,7 +285,7 @@ class Library:
         from scenecov.library.encoding import as_jpeg, original
 
         found = original(self.database, self._indexed(photo), (side * 2 // 3,) * 2)
-        return as_jpeg(found.pixels(), side, quality) if found else self.thumbnail(photo)
+        return as_jpeg(found.pixels, side, quality) if found else self.thumbnail(photo)
 
     def export(self, file: PathLike) -> int:
         """Write a CSV or Parquet table with a row for each path, and return how many rows that is."""

@@ -22,7 +22,6 @@ from scenecov.library.encoding import encode, original
 from scenecov.library.records import ModelInfo, PathLike, Progress
 from scenecov.model import SceneModel, load, model_folder, read_config
 from scenecov.ops.devices import pick_device
-from scenecov.ops.images import resize
 
 UNDO_DEPTH = 5  # lessons that can be undone one by one; past them, undoing goes to the untaught model
 
@@ -91,7 +90,7 @@ class Models:
     def pixels(self, photo: int, size: Any) -> Tensor:
         """A photo at the model's size: from a file that still has its content, or else from its thumbnail."""
         if found := original(self.database, photo, size):
-            return resize(found.pixels()[None], size)[0]
+            return found.resized(size)
         return from_jpeg(self.database.value("SELECT jpeg FROM thumbnails WHERE photo = ?", photo), size)
 
     def painted(self, digest: str, concepts: list[str]) -> Tensor | None:
@@ -174,4 +173,4 @@ class Models:
 
 
 def from_jpeg(jpeg: bytes, size: Any) -> Tensor:
-    return resize(decode_photo(jpeg, "thumbnail.jpg").pixels()[None], size)[0]
+    return decode_photo(jpeg, "thumbnail.jpg").resized(size)

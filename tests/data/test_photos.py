@@ -138,3 +138,20 @@ def test_a_bad_file_is_named_with_its_cause(content, cause, tmp_path):
         (tmp_path / "bad.jpg").write_bytes(content)
     with pytest.raises(PhotoError, match=rf"bad\.jpg: .*{cause}"):
         read_image(tmp_path / "bad.jpg")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 0}, {"subsampling": 1, "progressive": True}, {"keep_rgb": True}]
+)
+@pytest.mark.parametrize("side", [None, 10, 29, 60, 200])
+@pytest.mark.parametrize("flaw", [b"", b"stray"])
+def test_jpegs_give_pillows_pixels(options, side, flaw):
+    buffer = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(123, 257, 3), dtype=np.uint8)).save(
+        buffer, "JPEG", **options
+    )
+    content = buffer.getvalue().replace(b"\xff\xda", flaw + b"\xff\xda", 1)
+    expected = Image.open(io.BytesIO(content))
+    expected.draft(None, side and (side, side))
+    found = decode_photo(content, "a.jpg", side and (side, side)).pixels
+    assert np.array_equal(found.permute(1, 2, 0), np.asarray(expected))
