@@ -16,10 +16,16 @@ def as_map(values: Tensor, features: Tensor) -> Tensor:
     return values.view(features.shape[0], *features.shape[2:], values.shape[1]).movedim(3, 1)
 
 
+def pure_places(labels: RegionLabels) -> tuple[Tensor, Tensor]:
+    """The pure regions' photo, row and column ``(n, 3)``, and their concepts ``(n,)``."""
+    concepts = labels.pure()
+    places = (concepts >= 0).nonzero()
+    if not len(places):
+        raise InputError("There is no pure region to train on: none is at least 75% one concept.")
+    return places, concepts[places.unbind(1)]
+
+
 def pure_regions(features: Tensor, labels: RegionLabels) -> tuple[Tensor, Tensor, Tensor]:
     """The pure regions' features ``(n, D)``, their concepts ``(n,)`` and the photos that they come from ``(n,)``."""
-    concepts = labels.pure().to(features.device)
-    pure = concepts >= 0
-    if not pure.any():
-        raise InputError("There is no pure region to train on: none is at least 75% one concept.")
-    return features.movedim(1, 3)[pure].float(), concepts[pure], pure.nonzero()[:, 0]
+    places, concepts = (part.to(features.device) for part in pure_places(labels))
+    return features.movedim(1, 3)[places.unbind(1)].float(), concepts, places[:, 0].contiguous()

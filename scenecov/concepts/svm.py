@@ -1,12 +1,17 @@
 """An RBF support vector machine for hundreds of thousands of regions."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from typing import Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from scenecov.concepts.regions import as_map, as_regions, pure_regions
+from scenecov.concepts.regions import as_map, as_regions, pure_places
 from scenecov.data.labels import RegionLabels
 from scenecov.errors import InputError, require_positive
 from scenecov.fitted import Fitted
@@ -14,7 +19,9 @@ from scenecov.ops.products import full_precision, products, rbf_kernel
 
 _ROWS = 4096  # regions in a block of the kernel matrix
 _ACTIVE = 0.1  # about the share of margins that lie on the hinge's rounded corner
-_HELD_BYTES = 2**31  # blocks beyond this much are computed again when needed
+_GAIN = 0.02  # of the loss
+_HELD_BYTES = 2**31  # blocks beyond this much are computed again at each step, at several times the cost
+_LAST = 4  # so they get this many times fewer iterations
 
 
 class SVMClassifier(Fitted):
@@ -45,58 +52,63 @@ class SVMClassifier(Fitted):
         self.landmarks, self.iterations, self.seed = landmarks, iterations, seed
 
     def fit(self, features: Tensor, labels: RegionLabels) -> Self:
-        regions, concepts, _ = pure_regions(features.detach(), labels)
-        return self.fit_regions(regions, concepts)
+        """``features`` are read a block at a time, so they may be a mapped file. A GPU works if either is on it."""
+        places, concepts = pure_places(labels if features.is_cpu else labels.to(features.device))
+        regions, places = features.detach().movedim(1, 3), places.to(features.device)
+        return self._fit(lambda numbers: regions[places[numbers].unbind(1)], concepts)
 
-    @torch.no_grad()
     def fit_regions(self, regions: Tensor, concepts: Tensor) -> Self:
         """Fit on ``(n, D)`` regions and their ``(n,)`` concept numbers."""
-        generator = torch.Generator().manual_seed(self.seed)
-        order = torch.randperm(len(regions), generator=generator).to(regions.device)
-        regions, concepts = regions[order].float(), concepts[order]
-        self.support = regions[: self.landmarks].clone()
-        with full_precision(regions):
-            self.weights, self.bias = self._solve(regions.split(_ROWS), concepts.split(_ROWS))
-        self.bias[torch.bincount(concepts, minlength=self.num_concepts) == 0] = -1e4  # never seen, so never given
-        return self
+        return self._fit(lambda numbers: regions[numbers], concepts.to(regions.device))
 
-    def _solve(self, regions: tuple[Tensor, ...], concepts: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
-        """Minimise ``½‖w‖² + C·Σ hinge`` in the primal, by L-BFGS in coordinates that make the problem round."""
-        size, count = len(self.support), sum(map(len, regions))
-        held = [
-            rbf_kernel(block, self.support, self.gamma) for block in regions[: _HELD_BYTES // (4 * _ROWS * size) + 1]
-        ]
-        mean = held[0].mean(0)  # the bias absorbs it; without it, float32 sums lose the small directions
-        held = [block.sub_(mean) for block in held]
+    @torch.no_grad()
+    def _fit(self, read: Callable[[Tensor], Tensor], concepts: Tensor) -> Self:
+        """Minimise ``½‖w‖² + C·Σ hinge`` in the primal, by L-BFGS in coordinates that make the problem round.
+
+        It starts on as large a sample as it can hold the kernel of. Any other regions join for a few last iterations.
+        """
+        count, device = len(concepts), concepts.device
+        order = torch.randperm(count, generator=torch.Generator().manual_seed(self.seed))
+        self.support = read(order[: self.landmarks]).to(device, torch.float32)
+        sampled = min(count, max(_ROWS, _HELD_BYTES // (4 * len(self.support))))
+
+        def kernel(numbers: Tensor) -> Tensor:
+            return rbf_kernel(read(numbers).to(device, torch.float32), self.support, self.gamma)
+
+        held = [(kernel(numbers), concepts[numbers]) for numbers in order[:sampled].split(_ROWS)]
+        mean = held[0][0].mean(0)  # the bias absorbs it; without it, float32 sums lose the small directions
+        held = [(block.sub_(mean), truth) for block, truth in held]
         gram = rbf_kernel(self.support, self.support, self.gamma)
-        seen = torch.cat(held[:2]).T.contiguous()
-        curvature = (gram + products(seen, seen) * (self.C * _ACTIVE * count / seen.shape[1])).cpu().double()
-        whiten = _whitening(curvature).to(gram)
-        bias_scale = (self.C * _ACTIVE * count) ** -0.5
-        point = gram.new_zeros(self.num_concepts, size + 1)
+        seen = torch.cat([block for block, _ in held[:2]]).T.contiguous()
+        curvature = gram + products(seen, seen) * (self.C * _ACTIVE * count / seen.shape[1])
+        whiten = _whitening(curvature.cpu().double()).to(gram).contiguous()
+        unwhiten, bias_scale = whiten.T.contiguous(), (self.C * _ACTIVE * count) ** -0.5
+        point = gram.new_zeros(self.num_concepts, len(gram) + 1)
 
-        def objective() -> Tensor:
-            weights, bias = point[:, :-1] @ whiten, point[:, -1] * bias_scale
-            slope, bias_slope = weights @ gram, torch.zeros_like(bias)
+        def solution() -> tuple[Tensor, Tensor]:
+            return products(unwhiten, point[:, :-1]).T.contiguous(), point[:, -1] * bias_scale
+
+        def objective(others: Sequence[Tensor]) -> Tensor:
+            weights, bias = solution()
+            slope, bias_slope = products(gram, weights).T.contiguous(), torch.zeros_like(bias)
             loss = (slope * weights).sum() / 2
-            for number, truth in enumerate(concepts):
-                block = (
-                    held[number]
-                    if number < len(held)
-                    else rbf_kernel(regions[number], self.support, self.gamma).sub_(mean)
-                )
-                hinge, pull = _hinge(F.linear(block, weights, bias), truth)
-                loss += self.C * hinge
-                slope.addmm_(pull.T, block, alpha=self.C)
-                bias_slope += self.C * pull.sum(0)
-            point.grad = torch.cat([slope @ whiten.T, bias_slope[:, None] * bias_scale], 1)
+            for block, truth in chain(held, ((kernel(numbers).sub_(mean), concepts[numbers]) for numbers in others)):
+                hinge, pull = _hinge(products(block, weights, bias).T, truth)
+                loss.add_(hinge, alpha=self.C)
+                slope.add_(_pulled(pull, block), alpha=self.C)
+                bias_slope.add_(pull.sum(1), alpha=self.C)
+            point.grad = torch.cat([products(whiten, slope).T, bias_slope[:, None] * bias_scale], 1)
             return loss
 
-        torch.optim.LBFGS([point], max_iter=self.iterations, history_size=20, line_search_fn="strong_wolfe").step(
-            objective
-        )
-        weights = point[:, :-1] @ whiten
-        return weights, point[:, -1] * bias_scale - weights @ mean
+        with full_precision(gram):
+            _minimise(point, partial(objective, []), self.iterations)
+            if sampled < count:
+                others = order[sampled:].sort().values.split(_ROWS)
+                _minimise(point, partial(objective, others), -(-self.iterations // _LAST))
+            self.weights, bias = solution()
+            self.bias = bias - self.weights @ mean
+        self.bias[torch.bincount(concepts, minlength=self.num_concepts) == 0] = -1e4  # never seen, so never given
+        return self
 
     def forward(self, features: Tensor) -> Tensor:
         self.require_fitted()
@@ -119,9 +131,39 @@ def _whitening(curvature: Tensor) -> Tensor:
     raise InputError("The SVM cannot be fitted: the features hold NaN, or values too large for its gamma.")
 
 
+def _minimise(point: Tensor, objective: Callable[[], Tensor], iterations: int) -> None:
+    """Move ``point`` downhill, until the last three iterations together gain little."""
+    optimizer = torch.optim.LBFGS([point], max_iter=iterations, history_size=20, line_search_fn="strong_wolfe")
+    lowest: dict[int, float] = {}
+
+    def watched() -> Tensor:
+        loss, done = objective(), optimizer.state[point]["n_iter"]
+        lowest[done] = min([float(loss), *lowest.values()])
+        if done >= 3 and float(loss) == lowest[done] > (1 - _GAIN) * lowest[done - 3]:
+            raise StopIteration
+        return loss
+
+    with suppress(StopIteration):
+        optimizer.step(watched)
+
+
 def _hinge(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """The hinge loss of each true concept against each other one, quadratic in the margin, and its gradient."""
-    shortfall = (scores - scores.gather(1, truth[:, None]) + 1).clamp_(min=0).scatter_(1, truth[:, None], 0)
+    """The hinge loss of each true concept against each other one, quadratic in the margin, and its gradient.
+
+    ``scores`` and the gradient are ``(concepts, regions)``.
+    """
+    scores, truth = scores.contiguous(), truth[None]
+    shortfall = (scores - (scores.gather(0, truth) - 1)).clamp_(min=0).scatter_(0, truth, 0)
     pull = shortfall.clamp(max=1)
-    loss = (pull * (shortfall - pull / 2)).sum()
-    return loss, pull.scatter_(1, truth[:, None], -pull.sum(1, keepdim=True))
+    loss = torch.dot(pull.view(-1), shortfall.sub_(pull, alpha=0.5).view(-1))
+    return loss, pull.scatter_(0, truth, -pull.sum(0, keepdim=True))
+
+
+def _pulled(pull: Tensor, block: Tensor) -> Tensor:
+    """``pull @ block``. Most margins are met and pull at nothing, so a CPU sums the other rows alone."""
+    if not pull.is_cpu:
+        return pull @ block
+    places = np.flatnonzero(pull.numpy() != 0)
+    starts = places.searchsorted(np.arange(0, pull.numel(), len(block)))
+    rows, starts, amounts = map(torch.from_numpy, (places % len(block), starts, pull.numpy().take(places)))
+    return F.embedding_bag(rows, block, starts, mode="sum", per_sample_weights=amounts)

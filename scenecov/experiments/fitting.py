@@ -164,7 +164,9 @@ class Fitter:
     def _fit_classifier(self, model: SceneModel, method: Method, sample: Tensor, tick: Callable[[float], None]) -> None:
         classifier: Any = model.classifier
         if hasattr(classifier, "fit"):
-            classifier.fit(self.store.gather(model.features, self.training), self._labels(method, 0))
+            gather = self.store.gather if self._holds(sample, 2 * len(self.training)) else self.store.mapped
+            classifier.fit(gather(model.features, self.training), self._labels(method, 0))
+            classifier.to(self.store.device)
             return
         from scenecov.training import SceneModule, TrainingSet, train
 
@@ -189,6 +191,12 @@ class Fitter:
         if pixels:
             self.store.trained(model.features)
 
+    def _holds(self, sample: Tensor, count: int) -> bool:
+        """Whether the device has room for the features of ``count`` photos."""
+        return count * sample.nbytes <= (
+            torch.cuda.mem_get_info(sample.device)[0] / 2 if sample.is_cuda else self.memory
+        )
+
     def _inputs(
         self, features: nn.Module, sample: Tensor, pixels: bool, tick: Callable[[float], None]
     ) -> Callable[[Tensor, Tensor], Tensor]:
@@ -196,8 +204,7 @@ class Fitter:
         training, views = self.training, self.photos.views.count
         if pixels:
             return lambda places, view: self.photos.pixels(training[places].tolist(), view.tolist())
-        budget = torch.cuda.mem_get_info(sample.device)[0] / 2 if sample.is_cuda else self.memory
-        if views * len(training) * sample.nbytes > budget:
+        if not self._holds(sample, views * len(training)):
             return lambda places, view: self.store.get(features, training[places].tolist(), view.tolist())
         held = sample.new_empty(
             views, len(training), *sample.shape[2:], sample.shape[1]

@@ -1,10 +1,12 @@
 """Features of a photo set, each computed once: on disk if it is fixed, and for one fold if it is fitted."""
 
 import inspect
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -86,6 +88,14 @@ class FeatureStore:
 
     def gather(self, feature: nn.Module, photos: Tensor, view: int = 0) -> Any:
         return _together([values for _, values in self.batches(feature, photos, view)], torch.cat)
+
+    def mapped(self, feature: nn.Module, photos: Tensor) -> Tensor:
+        """``gather`` for more than memory holds: a nameless file in the cache folder, read as it is used."""
+        with tempfile.TemporaryFile(dir=self.photos.cache) as file:
+            for _, values in self.batches(feature, photos):
+                file.write(values.float().movedim(1, 3).contiguous().cpu().numpy().data)
+            shape = len(photos), *values.shape[2:], values.shape[1]
+            return torch.from_numpy(np.memmap(file, np.float32, "r+", shape=shape)).movedim(3, 1)
 
     @torch.no_grad()
     def get(self, feature: nn.Module, photos: Sequence[int], views: Sequence[int]) -> Any:

@@ -60,6 +60,8 @@ def grey(images: Tensor) -> Tensor:
 def resize_body(images: Tensor, size: list[int]) -> Tensor:
     """The plain-torch form of the op."""
     if images.is_cpu:
+        if len(images) == 1:  # torch reads the layout from this stride too, and is several times slower if in doubt
+            images = images.as_strided(images.shape, (images.numel(), *images.stride()[1:]))
         resized = F.interpolate(images, size, mode="bilinear", antialias=True)
     else:  # only a CPU resizes uint8 itself: across, then down, rounding each time
         resized = images.float()

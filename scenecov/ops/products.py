@@ -17,7 +17,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     """``F.linear``. On a CPU it runs as a 1×1 convolution, in oneDNN, which is twice MKL's speed on AMD processors."""
     if inputs.device.type != "cpu" or inputs.dtype != torch.float32 or torch.compiler.is_compiling():
         return F.linear(inputs, weight, bias)
-    if min(weight.shape) < 32 or inputs.numel() < 64 * weight.shape[1]:
+    if weight.shape[1] < (32 if len(weight) >= 32 else 512) or inputs.numel() < 64 * weight.shape[1]:
         return F.linear(inputs, weight, bias)
     pixels = inputs.reshape(1, -1, 1, weight.shape[1]).contiguous().permute(0, 3, 1, 2)
     # Dilating one pixel changes nothing, but without it a single thread is not given to oneDNN.

@@ -47,11 +47,13 @@ def test_the_svm_is_as_accurate_as_libsvm(rings, device):
     assert (found == truth).float().mean() > reference - 0.01 > 0.75
 
 
-def test_the_svm_gives_the_same_when_its_kernel_is_not_held(rings, monkeypatch):
-    monkeypatch.setattr(svm, "_ROWS", 512)
-    held = SVMClassifier(4, landmarks=64).fit(*rings)
-    monkeypatch.setattr(svm, "_HELD_BYTES", 4 * 512 * 64)
-    torch.testing.assert_close(SVMClassifier(4, landmarks=64).fit(*rings).weights, held.weights)
+def test_regions_beyond_the_held_kernel_count_too(rings, monkeypatch, device):
+    features, labels = rings[0], rings[1].to(device)  # as when the features are a mapped file
+    monkeypatch.setattr(svm, "_ROWS", 256)
+    held = SVMClassifier(4, landmarks=64).fit(features, labels)(features.to(device)).argmax(1)
+    monkeypatch.setattr(svm, "_HELD_BYTES", 4 * 256 * 64)
+    streamed = SVMClassifier(4, landmarks=64).fit(features, labels)(features.to(device)).argmax(1)
+    assert (streamed == held).float().mean() > 0.96
 
 
 @pytest.mark.parametrize("kind", [KNNClassifier, SVMClassifier])

@@ -14,6 +14,7 @@ from scenecov import InputError
 from scenecov.data.drawing import draw_scene
 from scenecov.experiments import run
 from scenecov.experiments.comparison import compare
+from scenecov.experiments.store import FeatureStore
 
 pytestmark = pytest.mark.filterwarnings("ignore:GPU available but not used")
 
@@ -68,6 +69,15 @@ def test_the_same_seed_gives_the_same_figures_held_or_streamed(sweep, tmp_path):
     first, second = (json.loads((sweep / job / "metrics.json").read_text())["rows"] for job in "01")
     assert experiment(tmp_path / "a", "+experiment=cov_svm", "data.per_category=4")["rows"] == first != second
     assert experiment(tmp_path / "b", "data.per_category=4", "memory_gb=0", "save_model=false")["rows"] == first
+
+
+@pytest.mark.parametrize("classifier", ["svm", "knn"])
+def test_fitted_classifiers_read_features_that_outgrow_memory_from_a_file(classifier, tmp_path, monkeypatch, device):
+    settings = "data.per_category=4", f"classifier={classifier}", "save_model=false", f"device={device}"
+    held, mapped, sizes = experiment(tmp_path / "a", *settings)["rows"], FeatureStore.mapped, []
+    monkeypatch.setattr(FeatureStore, "mapped", lambda *args: (sizes.append(len(args[2])), mapped(*args))[1])
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
+    assert experiment(tmp_path / "b", *settings, "memory_gb=0")["rows"] == held and sizes == [12, 12]
 
 
 def test_a_sweep_becomes_one_table(sweep, tmp_path):
