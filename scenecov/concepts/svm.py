@@ -165,5 +165,5 @@ def _pulled(pull: Tensor, block: Tensor) -> Tensor:
         return pull @ block
     places = np.flatnonzero(pull.numpy() != 0)
     starts = places.searchsorted(np.arange(0, pull.numel(), len(block)))
-    rows, starts, amounts = map(torch.from_numpy, (places % len(block), starts, pull.numpy().take(places)))
-    return F.embedding_bag(rows, block, starts, mode="sum", per_sample_weights=amounts)
+    rows, bags, amounts = map(torch.from_numpy, (places % len(block), starts, pull.numpy().take(places)))
+    return F.embedding_bag(rows, block, bags, mode="sum", per_sample_weights=amounts)

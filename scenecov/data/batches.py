@@ -1,52 +1,30 @@
 """From many files to batches, decoded in parallel and in bounded memory."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
-from typing import TypeVar
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from itertools import chain
+from os import PathLike
 
 import torch
 from torch import Tensor
 
 from scenecov.data import gpu_jpeg
-from scenecov.data.photos import PhotoError, decode_photo, read_bytes, read_image
-from scenecov.ops.images import resize
+from scenecov.data.photos import Photo, PhotoError, decode_photo, read_bytes, read_resized
+from scenecov.data.workers import Result, chunks, in_threads
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    source = iter(items)
-    while chunk := list(islice(source, size)):
-        yield chunk
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
-    """``map`` on a thread per core, in order, with at most ``ahead`` items per thread begun early."""
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(threads)
-    waiting: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > ahead * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+Paths = Iterable[str | PathLike[str]]
+_TASK = 4  # files
+_DECODERS = 2  # batches that a GPU decodes at once
 
 
 def stack(images: Sequence[Tensor], device: torch.device) -> Tensor:
     """Equal ``(3, H, W)`` images as a batch on ``device``. A GPU takes it from pinned memory while the host goes on."""
-    if not all(image.is_cpu for image in images):
-        return torch.stack([image.to(device) for image in images])
+    if len(host := [image for image in images if image.is_cpu]) < len(images):
+        moved = iter(stack(host, device).unbind() if host else ())
+        return torch.stack([next(moved) if image.is_cpu else image for image in images])
     batch = torch.empty(len(images), *images[0].shape[1:], 3, dtype=torch.uint8, pin_memory=device.type == "cuda")
     for place, image in zip(batch.numpy(), images, strict=True):
-        place[...] = image.permute(1, 2, 0).numpy()
+        place[...] = image.numpy().transpose(1, 2, 0)
     return batch.to(device, non_blocking=device.type == "cuda").permute(0, 3, 1, 2)
 
 
@@ -56,58 +34,62 @@ def batch_size(device: torch.device) -> int:
 
 
 def map_batches(
-    step: Callable[[Tensor], Result],
-    paths: Iterable[str | os.PathLike[str]],
-    size: Sequence[int],
-    device: torch.device | str = "cpu",
+    step: Callable[[Tensor], Result], paths: Paths, size: Sequence[int], device: torch.device | str = "cpu"
 ) -> Iterator[Result]:
     """``step``, such as a model, on each of :func:`read_batches`, without gradients.
 
     On a CPU each core takes its own batches from file to result, so that none waits for another.
     """
-    place, threads, step = torch.device(device), torch.get_num_threads(), torch.no_grad()(step)
+    place, step = torch.device(device), torch.no_grad()(step)
     if place.type != "cpu":
-        yield from map(step, read_batches(paths, size, place))
-        return
-
-    def work(some: list[str | os.PathLike[str]]) -> Result:
-        if torch.get_num_threads() > 1:
-            torch.set_num_threads(1)
-        return step(stack([resize(read_image(path, size)[None], size)[0] for path in some], place))
-
-    try:
-        yield from in_threads(work, chunks(paths, batch_size(place)))
-    finally:
-        torch.set_num_threads(threads)  # a worker's setting is its own, but it is also what new threads start with
+        return map(step, read_batches(paths, size, place))
+    count, threads = batch_size(place), torch.get_num_threads()
+    if isinstance(paths, Sized) and len(paths):  # as many batches for each core
+        count = math.ceil(len(paths) / (threads * math.ceil(len(paths) / (threads * count))))
+    return in_threads(
+        lambda some: step(stack([read_resized(path, size) for path in some], place)), chunks(paths, count)
+    )
 
 
 def read_batches(
-    paths: Iterable[str | os.PathLike[str]],
-    size: Sequence[int],
-    device: torch.device | str = "cpu",
-    batch: int | None = None,
+    paths: Paths, size: Sequence[int], device: torch.device | str = "cpu", batch: int | None = None
 ) -> Iterator[Tensor]:
     """The photos as uint8 batches ``(B, 3, *size)`` on ``device``, in order. A bad file raises ``PhotoError``.
 
     Later files are read while earlier batches are in use. A GPU decodes plain JPEGs itself, if torchcodec is installed.
     """
-    place = torch.device(device)
-    on_device, count = gpu_jpeg.decodes_on(place), batch or batch_size(place)
+    place = torch.empty(0, device=device).device  # with its index, since each thread has its own current GPU
+    count = batch or batch_size(place)
 
-    def read(path: str | os.PathLike[str]) -> Tensor | gpu_jpeg.Jpeg:
+    def read(path: str | PathLike[str]) -> Tensor | gpu_jpeg.Jpeg:
         content = read_bytes(path)
-        jpeg = gpu_jpeg.plain_jpeg(content, path) if on_device else None
-        return jpeg or decode_photo(content, path, size).resized(size)
+        return gpu_jpeg.waiting(content, path, place) or decode_photo(content, path, size).resized(size)
 
-    def read_some(some: list[str | os.PathLike[str]]) -> list[Tensor | gpu_jpeg.Jpeg]:
-        return [read(path) for path in some]
-
-    for found in chunks(chain.from_iterable(in_threads(read_some, chunks(paths, 4), count // 4 + 1)), count):
-        jpegs = [item for item in found if isinstance(item, gpu_jpeg.Jpeg)]
-        decoded, images = iter(gpu_jpeg.decode_jpegs(jpegs, size, place) if jpegs else []), []
-        for item in found:
-            image = item if isinstance(item, Tensor) else next(decoded)
+    def finish(found: list[Tensor | gpu_jpeg.Jpeg]) -> Tensor:
+        images = gpu_jpeg.decode_waiting(found, size, place)
+        for image in images:
             if isinstance(image, PhotoError):
                 raise image
-            images.append(image if image is item else resize(image[None], size)[0])
-        yield stack(images, place)
+        return stack([image.resized(size) if isinstance(image, Photo) else image for image in images], place)
+
+    tasks = in_threads(
+        lambda some: list(map(read, some)), chunks(paths, _TASK), 2 * count // (_TASK * torch.get_num_threads()) + 2
+    )
+    batches = chunks(chain.from_iterable(tasks), count)
+    yield from _on_side_streams(finish, batches, place) if place.type == "cuda" else map(finish, batches)
+
+
+def _on_side_streams(
+    work: Callable[[Result], Tensor], items: Iterable[Result], device: torch.device
+) -> Iterator[Tensor]:
+    """``map``, while the caller's own work on the GPU goes on."""
+    streams = [torch.cuda.Stream(device) for _ in range(_DECODERS)]
+
+    def aside(numbered: tuple[int, Result]) -> tuple[Tensor, torch.cuda.Event]:
+        with torch.cuda.stream(stream := streams[numbered[0] % _DECODERS]):
+            return work(numbered[1]), stream.record_event()
+
+    for result, done in in_threads(aside, enumerate(items), 1, _DECODERS):
+        torch.cuda.current_stream(device).wait_event(done)
+        result.record_stream(torch.cuda.current_stream(device))
+        yield result

@@ -4,14 +4,14 @@ import io
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from PIL import ExifTags
 from torch import Tensor
 
 from scenecov.data import photos
-from scenecov.data.photos import PhotoError, decode_photo
+from scenecov.data.photos import Photo, PhotoError, decode_photo
 
 _BYTES_PER_PIXEL = 20  # decoded, and as floats while it is resized
 _TURNS = {
@@ -46,9 +46,9 @@ def decodes_on(device: torch.device) -> bool:
     return True
 
 
-def plain_jpeg(content: bytes, name: object) -> Jpeg | None:
-    """None unless it is a whole, baseline, sRGB JPEG: then nvJPEG and the CPU see the same picture."""
-    if not (content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
+def waiting(content: bytes, name: object, device: torch.device) -> Jpeg | None:
+    """A file to leave to ``device``: a whole, baseline, sRGB JPEG, in which nvJPEG and the CPU see the same picture."""
+    if not (decodes_on(device) and content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
         return None
     try:
         image = photos.open_header(io.BytesIO(content), name)
@@ -62,11 +62,18 @@ def plain_jpeg(content: bytes, name: object) -> Jpeg | None:
         return None
 
 
-def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Tensor | PhotoError]:
-    """Each as upright ``(3, H, W)`` uint8 on ``device``, reduced as ``read_image`` reduces it."""
+def decode_waiting(items: Sequence[Any], at_least: Sequence[int], device: torch.device) -> list[Any]:
+    """``items``, with a ``Photo`` or a ``PhotoError`` in the place of each ``Jpeg``."""
+    jpegs = [item for item in items if isinstance(item, Jpeg)]
+    decoded = iter(decode_jpegs(jpegs, at_least, device) if jpegs else [])
+    return [next(decoded) if isinstance(item, Jpeg) else item for item in items]
+
+
+def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Photo | PhotoError]:
+    """Each on ``device``, reduced as ``read_image`` reduces it."""
     from torchcodec.decoders import decode_jpeg
 
-    budget = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 2**31
+    budget = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else 2**31
     if len(jpegs) > 1 and _BYTES_PER_PIXEL * sum(jpeg.area for jpeg in jpegs) > budget:
         return _in_halves(jpegs, at_least, device)
     # Hiding the EXIF leaves turning to us, whatever this torchcodec would do on this device.
@@ -75,30 +82,30 @@ def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.d
         for jpeg in jpegs
     ]
     try:
-        decoded = decode_jpeg(sources, device=device) if sources else []
+        decoded = decode_jpeg(sources, device=device)
         return [
-            _upright(_reduced(image, max(at_least)), jpeg.orientation)
+            Photo(_upright(_reduced(image, max(at_least)), jpeg.orientation), jpeg.taken)
             for image, jpeg in zip(decoded, jpegs, strict=True)
         ]
     except RuntimeError:  # one damaged file fails its whole batch, and so does a lack of memory
         if len(jpegs) > 1:
             return _in_halves(jpegs, at_least, device)
     try:
-        return [decode_photo(jpegs[0].content, jpegs[0].name, at_least).pixels.to(device)]
+        return [decode_photo(jpegs[0].content, jpegs[0].name, at_least)]
     except PhotoError as error:
         return [error]
 
 
-def _in_halves(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Tensor | PhotoError]:
+def _in_halves(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Photo | PhotoError]:
     half = len(jpegs) // 2
     return decode_jpegs(jpegs[:half], at_least, device) + decode_jpegs(jpegs[half:], at_least, device)
 
 
 def _reduced(image: Tensor, side: int) -> Tensor:
     """By 2, 4 or 8, as libjpeg's reduced decoding does."""
-    factor = max(factor for factor in (1, 2, 4, 8) if factor == 1 or min(image.shape[1:]) // factor >= side)
-    if factor == 1:
+    if (most := min(image.shape[1:]) // side) < 2:
         return image
+    factor = max(factor for factor in (2, 4, 8) if factor <= most)
     return torch.nn.functional.avg_pool2d(image.float(), factor, ceil_mode=True).round_().byte()
 
 

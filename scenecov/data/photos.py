@@ -55,7 +55,7 @@ class Photo(NamedTuple):
     taken: datetime | None  # the camera's clock, from EXIF
 
     def resized(self, size: Sequence[int]) -> Tensor:
-        return resize(self.pixels[None], size)[0]
+        return self.pixels if self.pixels.shape[1:] == tuple(size) else resize(self.pixels[None], size)[0]
 
 
 def as_picture(pixels: Tensor) -> Image.Image:
@@ -70,6 +70,11 @@ def read_image(path: str | os.PathLike[str], at_least: Sequence[int] | None = No
     is several times faster. Raises :class:`PhotoError`, which names the file and the cause.
     """
     return decode_photo(read_bytes(path), path, at_least).pixels
+
+
+def read_resized(path: str | os.PathLike[str], size: Sequence[int]) -> Tensor:
+    """A photo as ``(3, *size)``."""
+    return decode_photo(read_bytes(path), path, size).resized(size)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -135,7 +140,7 @@ def _decode_raw(content: bytes, name: object, at_least: Sequence[int] | None) ->
     )
     if max(image.size) < MIN_PREVIEW:
         raise PhotoError(name, f"a RAW file whose preview, {image.width}×{image.height}, is too small to use")
-    photo = _finish(image, preview.data, at_least, _EXIF_OF_LIBRAW_FLIP[flip & 7])
+    photo = _finish(image, bytes(preview.data), at_least, _EXIF_OF_LIBRAW_FLIP[flip & 7])
     exif = Image.Exif()
     with suppress(Exception):  # most RAW files are TIFFs, and their own EXIF has the time when a preview's does not
         exif.load(content)

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from scenecov.data.batches import chunks
 from scenecov.data.photos import PhotoError, read_bytes
+from scenecov.data.workers import chunks
 from scenecov.errors import InputError
 from scenecov.library.database import key_path
 from scenecov.library.encoding import Opened, content_digest, encode, open_files

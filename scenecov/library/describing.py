@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from scenecov.concepts import picture
-from scenecov.data.batches import batch_size, chunks, in_threads, stack
+from scenecov.data.batches import stack
 from scenecov.data.files import walk_photos
 from scenecov.data.photos import PhotoError, as_picture, read_image
 from scenecov.errors import InputError
+from scenecov.library.encoding import open_files
 from scenecov.library.records import PathLike
 from scenecov.model import load
 from scenecov.ops.devices import pick_device
@@ -38,20 +39,16 @@ def describe_files(
     if model.classifier is None:
         raise InputError(f"The model {name} has no concepts to describe a photo by.")
 
-    def read(path: Path) -> tuple[Path, Tensor | PhotoError]:
-        try:
-            return path, model.prepare([read_image(path, model.size)])[0]
-        except PhotoError as error:
-            return path, error
-
     files = [
         file
         for path in paths
         for file in ((Path(entry.path) for entry in walk_photos(path)) if path.is_dir() else [path])
     ]
-    for batch in chunks(in_threads(read, files), batch_size(place)):
-        yield from (image for _, image in batch if isinstance(image, PhotoError))
-        if not (good := [(path, image) for path, image in batch if isinstance(image, Tensor)]):
+    names = iter(files)
+    for batch in open_files(files, model.size, place, thumbnails=False):
+        named = [(next(names), one) for one in batch]
+        yield from (PhotoError(path, one.problem) for path, one in named if one.problem)
+        if not (good := [(path, one.pixels) for path, one in named if one.pixels is not None]):
             continue
         with torch.no_grad():
             found = model.describe(stack([image for _, image in good], place))

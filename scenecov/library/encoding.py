@@ -5,16 +5,15 @@ import io
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import NamedTuple
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from scenecov.data import gpu_jpeg
-from scenecov.data.batches import batch_size, in_threads, stack
-from scenecov.data.photos import Photo, PhotoError, decode_photo, read_bytes
+from scenecov.data.batches import batch_size, stack
+from scenecov.data.photos import Photo, PhotoError, as_picture, decode_photo, read_bytes
+from scenecov.data.workers import in_threads
 from scenecov.library.database import Database
 from scenecov.library.records import PathLike, Vectors
 from scenecov.model import SceneModel
@@ -44,13 +43,8 @@ def as_jpeg(pixels: Tensor, side: int, quality: int = 75) -> bytes:
     scale = min(1, side / max(pixels.shape[1:]))
     small = resize(pixels[None], [max(10, round(length * scale)) for length in pixels.shape[1:]])
     buffer = io.BytesIO()
-    Image.fromarray(small[0].permute(1, 2, 0).cpu().numpy()).save(buffer, "JPEG", quality=quality)
+    as_picture(small[0]).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
-
-
-def _opened(digest: str | None, pixels: Tensor, taken: datetime | None, size: Sequence[int]) -> Opened:
-    stamp = taken.isoformat(timespec="seconds") if taken else None
-    return Opened(digest, None, resize(pixels[None], size)[0], as_jpeg(pixels, THUMBNAIL), stamp)
 
 
 def open_files(
@@ -58,42 +52,39 @@ def open_files(
     size: Sequence[int],
     device: torch.device,
     known: Callable[[str], bool] = lambda digest: False,
+    thumbnails: bool = True,
 ) -> Iterator[list[Opened]]:
     """Read files on every core, and decode at reduced size those whose content is not ``known``.
 
     In order, in batches.
     """
-    on_device, count = gpu_jpeg.decodes_on(device), batch_size(device)
+
+    def opened(digest: str | None, photo: Photo | PhotoError) -> Opened:
+        if isinstance(photo, PhotoError):
+            return Opened(problem=photo.cause)
+        stamp = photo.taken.isoformat(timespec="seconds") if photo.taken else None
+        return Opened(digest, None, photo.resized(size), as_jpeg(photo.pixels, THUMBNAIL) if thumbnails else b"", stamp)
 
     def read(path: PathLike) -> Opened:
         try:
             content = read_bytes(path)
             if known(digest := content_digest(content)):
                 return Opened(digest)
-            if on_device and (jpeg := gpu_jpeg.plain_jpeg(content, path)):
+            if jpeg := gpu_jpeg.waiting(content, path, device):
                 return Opened(digest, jpeg=jpeg)
-            photo = decode_photo(content, path, size)
+            return opened(digest, decode_photo(content, path, size))
         except PhotoError as error:
-            return Opened(problem=error.cause)
-        return _opened(digest, photo.pixels, photo.taken, size)
+            return opened(None, error)
 
     def finish(batch: list[Opened]) -> list[Opened]:
-        if not (waiting := {place: one.jpeg for place, one in enumerate(batch) if one.jpeg}):
+        if not any(one.jpeg for one in batch):
             return batch
+        pairs = zip(batch, gpu_jpeg.decode_waiting([one.jpeg for one in batch], size, device), strict=True)
+        return list(in_threads(lambda pair: opened(pair[0].digest, pair[1]) if pair[1] else pair[0], pairs))
 
-        def complete(decoded: tuple[int, Tensor | PhotoError]) -> Opened:
-            place, image = decoded
-            if isinstance(image, PhotoError):
-                return Opened(problem=image.cause)
-            return _opened(batch[place].digest, image, waiting[place].taken, size)
-
-        images = gpu_jpeg.decode_jpegs(list(waiting.values()), size, device)
-        done = dict(zip(waiting, in_threads(complete, zip(waiting, images, strict=True)), strict=True))
-        return [done.get(place, one) for place, one in enumerate(batch)]
-
-    batch, since = [], time.monotonic()
-    for opened in in_threads(read, paths, max(2, count // torch.get_num_threads())):
-        batch.append(opened)
+    batch, count, since = [], batch_size(device), time.monotonic()
+    for one in in_threads(read, paths, max(2, count // torch.get_num_threads())):
+        batch.append(one)
         if len(batch) == count or time.monotonic() - since > _PATIENCE:
             yield finish(batch)
             batch, since = [], time.monotonic()

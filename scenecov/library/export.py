@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from scenecov.data.batches import chunks
 from scenecov.data.tables import write_table
+from scenecov.data.workers import chunks
 from scenecov.errors import InputError
 from scenecov.library.database import Database
 from scenecov.library.records import ModelInfo, PathLike

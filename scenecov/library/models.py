@@ -12,8 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from scenecov.data.batches import batch_size, chunks, in_threads
+from scenecov.data.batches import batch_size
 from scenecov.data.photos import decode_photo
+from scenecov.data.workers import chunks, in_threads
 from scenecov.errors import InputError
 from scenecov.features import Encoder
 from scenecov.library import columns

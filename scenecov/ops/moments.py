@@ -1,6 +1,6 @@
 """Colour moments and wavelet energies of each region, on the H, S and V channels."""
 
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from scenecov.ops.rules import HUE_REACH, HUE_SIDE, hexcone_hue
 from scenecov.ops.tiles import tiles
 
 _TILE = 2**19  # pixels
+_SCHEMA = "(Tensor images, int[] grid) -> Tensor"
 
 
 def to_hsv(images: Tensor) -> Tensor:
@@ -46,11 +47,11 @@ def moments_body(images: Tensor, grid: list[int]) -> Tensor:
     return torch.cat([_moments(tile, grid) for tile in tiles(images, _TILE)])
 
 
-def _fake(images: Tensor, grid: list[int]) -> Tensor:
-    return images.new_empty(images.shape[0], 6, *grid, dtype=torch.float32)
+def _fake(values: int, images: Tensor, grid: list[int]) -> Tensor:
+    return images.new_empty(images.shape[0], values, *grid, dtype=torch.float32)
 
 
-register("moments", "(Tensor images, int[] grid) -> Tensor", moments_body, _fake)
+register("moments", _SCHEMA, moments_body, partial(_fake, 6))
 
 
 def color_moments(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
@@ -74,8 +75,18 @@ def _energies(images: Tensor, grid: Grid) -> Tensor:
             low[..., :-1:2] - low[..., 1::2],
             high[..., :-1:2] - high[..., 1::2],
         )
-        energies += [region_means(detail.abs_(), grid) / 2**level for detail in details]
-    return torch.stack(energies, 2).flatten(1, 2)
+        energies.append(
+            region_means(torch.stack(details, 2).abs_().flatten(1, 2), grid).unflatten(1, (3, 3)) / 2**level
+        )
+    return torch.cat(energies, 2).flatten(1, 2)
+
+
+def wavelet_body(images: Tensor, grid: list[int]) -> Tensor:
+    """The plain-torch form of the op."""
+    return torch.cat([_energies(tile, grid) for tile in tiles(images, _TILE)])
+
+
+register("wavelet", _SCHEMA, wavelet_body, partial(_fake, 18))
 
 
 def wavelet_features(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
@@ -91,4 +102,4 @@ def wavelet_features(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
     images = as_rgb(images)
     rows, cols = check_grid(grid, images.shape[2], images.shape[3])
     check_grid((4 * rows, 4 * cols), images.shape[2], images.shape[3])
-    return torch.cat([_energies(tile, (rows, cols)) for tile in tiles(images, _TILE)])
+    return torch.ops.scenecov.wavelet.default(images, (rows, cols))

@@ -1,5 +1,7 @@
 """Exact nearest neighbours in bounded memory."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,9 +20,16 @@ def _block(tensor: Tensor) -> int:
 
 
 def nearest_body(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[Tensor, Tensor]:
-    """Update each row's ``best`` and their ``indices`` with more ``scores``, whose indices start at ``offset``."""
-    new, columns = scores.topk(min(best.shape[1], scores.shape[1]), largest=False, sorted=False)
-    best, kept = torch.cat([best, new], 1).topk(best.shape[1], largest=False, sorted=False)
+    """Update each row's ``best`` and their ``indices`` with more ``scores``, none NaN, whose first is at ``offset``."""
+    (count, keep), width, device = best.shape, scores.shape[1], scores.device
+    groups = max(keep, math.isqrt(keep * width))
+    size = width // groups
+    columns = torch.arange(groups * size, width, device=device).expand(count, -1)
+    if size:  # the lowest scores lie in the groups with the lowest minima, and a minimum costs far less than a top-k
+        minima = scores[:, : groups * size].view(count, size, groups).amin(1)
+        members = minima.topk(keep, largest=False, sorted=False)[1][..., None]
+        columns = torch.cat([(members + torch.arange(0, groups * size, groups, device=device)).flatten(1), columns], 1)
+    best, kept = torch.cat([best, scores.gather(1, columns)], 1).topk(keep, largest=False, sorted=False)
     return best, torch.cat([indices, columns + offset], 1).gather(1, kept)
 
 
@@ -76,27 +85,32 @@ def _candidates(queries: Tensor, base: Tensor, keep: int) -> Tensor:
     """``(Q, keep)`` indices that hold each query's nearest."""
     if keep == len(base) or not len(queries):
         return torch.arange(keep, device=base.device).expand(len(queries), -1)
-    direct = len(queries) <= _FEW and base.is_cpu  # differences take one pass over the base, and the product form three
+    direct = len(queries) <= (_FEW if base.is_cpu else 1)  # differences take fewer passes over the base
     if not direct:  # far from the origin, ‖b‖² − 2q·b cancels to noise, so both sides move to the middle of the base
         middle = base[:: max(1, len(base) // 256)].nan_to_num(0, 0, 0).median(0).values
         queries = -2 * (queries - middle)
-    width = max(256, _block(base) // (_FEW if direct else max(base.shape[1], min(len(queries), 1024))))
+    width = max(256, _block(base) // (_FEW if direct and base.is_cpu else max(base.shape[1], min(len(queries), 1024))))
     groups = queries.split(max(1, _block(base) // min(width, len(base))))
     first = torch.arange(keep, device=base.device)
     found = [(some.new_full((len(some), keep), torch.inf), first.expand(len(some), -1)) for some in groups]
     for start in range(0, len(base), width):
         part = base[start : start + width]
-        if not direct:
+        if not direct:  # a row that holds NaN is infinitely far
             part = part - middle
-            lengths = part.square().sum(1)
+            lengths = part.norm(dim=1).square_().nan_to_num_(torch.inf, torch.inf)
+            part.nan_to_num_(0, 0, 0)
         for number, some in enumerate(groups):
-            scores = (
-                torch.cdist(some, part, compute_mode="donot_use_mm_for_euclid_dist")
-                if direct
-                else products(some, part, lengths)
-            )
+            scores = _distances(some, part) if direct else products(some, part, lengths)
             found[number] = torch.ops.scenecov.nearest.default(*found[number], scores, start)
     return torch.cat([indices for _, indices in found])
+
+
+def _distances(queries: Tensor, base: Tensor) -> Tensor:
+    if base.is_cpu:
+        distances = torch.cdist(queries, base, compute_mode="donot_use_mm_for_euclid_dist")
+    else:  # where that mode is slow
+        distances = (base - queries[:, None]).norm(dim=2)
+    return distances.nan_to_num_(torch.inf, torch.inf)
 
 
 def _long_ranking(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:

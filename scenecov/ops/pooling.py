@@ -1,5 +1,6 @@
 """From a concept map to a concept-occurrence vector."""
 
+import torch
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
@@ -10,7 +11,6 @@ def cov_pool(concept_map: Tensor, areas: int = 3) -> Tensor:
 
     A grid row that straddles two bands counts in each by its overlap. Differentiable.
 
-    >>> import torch
     >>> sky = torch.tensor([1.0, 1.0, 0.0]).view(1, 1, 3, 1)
     >>> [round(share, 2) for share in cov_pool(sky, areas=2)[0].tolist()]
     [1.0, 0.33]
@@ -20,7 +20,6 @@ def cov_pool(concept_map: Tensor, areas: int = 3) -> Tensor:
         raise InputError(
             f"Pass a float concept map (B, C, rows, cols); got {concept_map.dtype} {tuple(concept_map.shape)}."
         )
-    batch, concepts, rows, _ = concept_map.shape
-    # Each row is cut into `areas` slices, so that a band is `rows` of them.
-    slices = concept_map.mean(3, keepdim=True).expand(-1, -1, -1, areas)
-    return slices.reshape(batch, concepts, areas, rows).transpose(1, 2).mean(3).flatten(1)
+    batch, concepts, rows, cols = concept_map.shape
+    slices = torch.cat([concept_map] * areas, 3)  # each row `areas` times, so that a band is `rows` of them
+    return slices.reshape(batch, concepts, areas, rows * cols).transpose(1, 2).mean(3).flatten(1)

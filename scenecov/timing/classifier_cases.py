@@ -71,9 +71,8 @@ def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor) 
 
 
 def region_svm(inputs: Inputs) -> Iterator[Case]:
-    regions, concepts, _ = pure_regions(*_labelled(inputs, 70 if inputs.full else 30))
-    count = 30_000 if inputs.full else 10_000
-    return svm_cases(regions[:count], concepts[:count], regions[-2000:], concepts[-2000:])
+    regions, concepts, _ = pure_regions(*_labelled(inputs, 70))
+    return svm_cases(regions[:30_000], concepts[:30_000], regions[-2000:], concepts[-2000:])
 
 
 def region_knn(inputs: Inputs) -> Iterator[Case]:

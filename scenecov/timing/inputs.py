@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +12,9 @@ from torch import Tensor
 
 from scenecov.data import demo, read_image
 from scenecov.data.files import existing_folder, photos_by_name
-from scenecov.data.photos import PhotoError
+from scenecov.data.photos import PhotoError, read_resized
 from scenecov.errors import InputError, choices
 from scenecov.ops.devices import pick_device
-from scenecov.ops.images import resize
 
 _PIXELS = 2**23  # in a usual batch
 _MOST_PIXELS = 2**27
@@ -60,19 +59,28 @@ class Inputs:
             raise InputError(f"No photo in {self.settings['photos']} can be read.")
         return readable
 
-    def shapes(self, cost: int = 1) -> Iterator[Shape]:
-        """The batches to time. Work that is ``cost`` times as slow as a histogram gets smaller ones."""
+    def _usual(self, cost: int, height: int, width: int) -> int:
+        return max(1, _PIXELS * (8 if self.device.type == "cuda" else 1) // (cost * height * width))
 
-        def usual(height: int, width: int) -> int:
-            return max(1, _PIXELS * (2 if self.device.type == "cuda" else 1) // (cost * height * width))
-
+    def asked(self, cost: int) -> list[Shape]:
+        """The batches that the settings name, if any."""
         sizes, batches, layouts, kinds = (self._listed(key) for key in ("sizes", "batches", "layouts", "kinds"))
-        if sizes or batches or layouts or kinds:
+        if not (sizes or batches or layouts or kinds):
+            return []
+        return [
+            Shape(batch, size[0], size[1], layout, kind)
             for size, layout, kind in itertools.product(
                 sizes or [[256, 256]], layouts or _LAYOUTS[:1], kinds or _KINDS[:1]
-            ):
-                yield from (Shape(batch, size[0], size[1], layout, kind) for batch in batches or [usual(*size)])
+            )
+            for batch in batches or [self._usual(cost, *size)]
+        ]
+
+    def shapes(self, cost: int = 1) -> Iterator[Shape]:
+        """The batches to time. Work that is ``cost`` times as slow as a histogram gets smaller ones."""
+        if asked := self.asked(cost):
+            yield from asked
             return
+        usual = partial(self._usual, cost)
         shapes = [Shape(usual(256, 256), 256, 256), Shape(usual(480, 720), 480, 720)]
         if self.full:
             shapes += [shape._replace(layout="planar") for shape in shapes]
@@ -100,7 +108,7 @@ class Inputs:
         size, generator = (shape.height, shape.width), torch.Generator().manual_seed(0)
         if shape.kind == "photos":
             files = self.files[:: max(1, len(self.files) // shape.batch)][: shape.batch]
-            distinct = torch.cat([resize(read_image(file, size)[None], size) for file in files])
+            distinct = torch.stack([read_resized(file, size) for file in files])
             images = distinct[torch.arange(shape.batch) % len(distinct)]
         else:
             drawn = size if shape.kind == "noise" else (1, 1)

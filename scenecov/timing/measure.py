@@ -31,7 +31,7 @@ class Case:
     agree: Callable[[Any, Any], Verdict] | None = None  # None: the peers do other work for the same purpose
     unit: str = "photos"
     with_transfer: Work | None = None  # on a GPU: the same, from host memory
-    bytes_moved: int = 0  # the least that the work must read and write
+    bytes_read: int = 0  # with the result's, the least that the work must move
 
 
 def _timed(work: Work, device: torch.device, calls: int = 1) -> tuple[float, Any]:
@@ -41,6 +41,10 @@ def _timed(work: Work, device: torch.device, calls: int = 1) -> tuple[float, Any
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
     return (time.perf_counter() - started) / calls, result
+
+
+def _bytes(result: Any) -> int:
+    return sum(map(_bytes, result)) if isinstance(result, tuple) else result.nbytes
 
 
 def peak_memory(work: Work, device: torch.device) -> int:
@@ -117,7 +121,9 @@ def measure(case: Case, device: torch.device, repeats: int, seconds: float) -> d
         "first_call_seconds": first,
         "peak_bytes": peak_memory(case.ours, device),
         "rate_with_transfer": rates.get("transfer", {}).get("rate"),
-        "bytes_per_second": case.bytes_moved * rates[""]["rate"] / case.count or None,
+        "bytes_per_second": (case.bytes_read + _bytes(output)) * rates[""]["rate"] / case.count
+        if case.bytes_read
+        else None,
         "peers": peers,
         "missing": missing,
         "fastest_peer": fastest,

@@ -14,7 +14,7 @@ from scenecov.features import DenseSIFT, Vocabulary, WordHistogram
 from scenecov.features.kmeans import kmeans
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.sift import sift_body
-from scenecov.ops.words import quantize_body
+from scenecov.ops.words import quantize_body, word_histogram_body
 from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Verdict, Work, close, same
 
@@ -43,7 +43,7 @@ def image_case(
         peers(images),
         agree,
         with_transfer=with_transfer,
-        bytes_moved=images.nbytes,
+        bytes_read=images.nbytes,
     )
 
 
@@ -72,12 +72,19 @@ def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) 
         yield image_case(inputs, shape, op, peers, histogram_agreement)
 
 
-def statistics(op: Callable[[Tensor], Tensor], library: str, function: str, inputs: Inputs) -> Iterator[Case]:
+def statistics(
+    op: Callable[[Tensor], Tensor], body: Callable[..., Tensor], library: str, function: str, inputs: Inputs
+) -> Iterator[Case]:
     def peers(images: Tensor) -> Peers:
-        return {library: lambda: peer().over_photos(getattr(peer(), function), images)}
+        return {library: lambda: peer().over_photos(getattr(peer(), function), images)} | _on_gpu(
+            images, partial(body, images, [10, 10])
+        )
+
+    def agree(ours: Tensor, theirs: Any) -> Verdict:
+        return close(ours if isinstance(theirs, Tensor) else ours.movedim(1, 3), theirs, 0.01)
 
     for shape in inputs.shapes(4):
-        yield image_case(inputs, shape, op, peers, lambda ours, theirs: close(ours.movedim(1, 3), theirs, 0.01))
+        yield image_case(inputs, shape, op, peers, agree)
 
 
 def _sift_agreement(ours: tuple[Tensor, Tensor], theirs: Any) -> Verdict:
@@ -126,9 +133,7 @@ def quantize(inputs: Inputs) -> Iterator[Case]:
             partial(ops.quantize, descriptors, vocabulary),
             partial(_nearest_agreement, descriptors, vocabulary),
         )
-        yield Case(
-            f"{words} words", len(descriptors), ours, peers, agree, "descriptors", bytes_moved=descriptors.nbytes
-        )
+        yield Case(f"{words} words", len(descriptors), ours, peers, agree, "descriptors", bytes_read=descriptors.nbytes)
 
 
 def word_histogram(inputs: Inputs) -> Iterator[Case]:
@@ -138,7 +143,9 @@ def word_histogram(inputs: Inputs) -> Iterator[Case]:
         peers: Peers = {
             "NumPy": lambda: partial(peer().count_words, words.cpu().numpy(), centres.cpu().numpy(), shape[1:3], 200)
         }
-        return Case(str(shape), shape.batch, partial(ops.word_histogram, words, centres, 200, shape[1:3]), peers, same)
+        peers |= _on_gpu(words, partial(word_histogram_body, words, centres, 200, *shape[1:3], 10, 10))
+        ours = partial(ops.word_histogram, words, centres, 200, shape[1:3])
+        return Case(str(shape), shape.batch, ours, peers, same, bytes_read=words.nbytes)
 
     return (case(shape) for shape in inputs.shapes() if shape[3:] == ("interleaved", "photos"))
 
@@ -151,8 +158,9 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
     theirs = 512 * vocabulary.centres[0].unflatten(1, (16, 8)).flip(2).roll(1, 2).flatten(1).cpu().numpy()
 
     def peers(shape: Shape, images: Tensor) -> Peers:
+        centres = ops.dense_sift(images[:1])[1]
+
         def make() -> Work:
-            centres = ops.dense_sift(images[:1])[1]
             describe, search = (
                 peer().over_photos(peer().opencv_sift(centres.tolist()), images),
                 peer().faiss_search(theirs, 1),
@@ -162,7 +170,11 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
                 search(describe().reshape(-1, 128)).reshape(len(images), -1), *places, 200
             )
 
-        return {"OpenCV + faiss": make}
+        def bodies() -> Tensor:
+            words = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), vocabulary.centres[0])
+            return word_histogram_body(words.view(len(images), -1), centres, 200, *shape[1:3], 10, 10)
+
+        return {"OpenCV + faiss": make} | _on_gpu(images, bodies)
 
     def agree(
         ours: Tensor, counts: Any
@@ -227,6 +239,10 @@ def cov_pool(inputs: Inputs) -> Iterator[Case]:
     return map(case, (1, 1024))
 
 
+def _plain_knn(queries: Tensor, base: Tensor, k: int) -> Tensor:
+    return torch.cdist(queries, base).topk(k, largest=False).indices
+
+
 def knn(inputs: Inputs) -> Iterator[Case]:
     for count, size, width, k in [(1, 1_000_000, 36, 20), (1024, 100_000, 36, 20), (1024, 100_000, 156, 30)][
         : 3 if inputs.full else 2
@@ -237,11 +253,8 @@ def knn(inputs: Inputs) -> Iterator[Case]:
         def agree(ours: Any, theirs: Any, queries: Tensor = queries, base: Tensor = base) -> Verdict:
             return _nearest_agreement(queries, base, ours[1], theirs)
 
-        yield Case(
-            f"{count} on {size:,} × {width}",
-            count,
-            partial(ops.knn, queries, base, k),
-            _search_peers(queries, base, k),
-            agree,
-            "queries",
-        )
+        peers = _search_peers(queries, base, k)
+        if base.is_cuda:
+            peers["cdist + topk"] = partial(partial, _plain_knn, queries, base, k)
+        ours = partial(ops.knn, queries, base, k)
+        yield Case(f"{count} on {size:,} × {width}", count, ours, peers, agree, "queries", bytes_read=base.nbytes)

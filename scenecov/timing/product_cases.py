@@ -15,13 +15,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from scenecov import ops
+from scenecov import ops, spec
 from scenecov.data import read_image
-from scenecov.data.batches import map_batches, read_batches
+from scenecov.data.batches import batch_size, map_batches, read_batches
+from scenecov.data.photos import as_picture, read_resized
 from scenecov.features import Encoder
 from scenecov.library import Library, columns
 from scenecov.library.database import path_key
-from scenecov.model import load
+from scenecov.model import SceneModel, load, model_folder, read_config
 from scenecov.ops.images import resize
 from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Verdict, Work, close
@@ -44,11 +45,27 @@ def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
     return sorted(folder.iterdir())
 
 
+def _mixed(inputs: Inputs, count: int) -> list[Tensor]:
+    """Photos of which no two have one size, from 128 to 1,024 pixels a side."""
+    sizes = torch.randint(128, 1025, (count, 2), generator=torch.Generator().manual_seed(0)).tolist()
+    return [read_resized(file, size) for file, size in zip(itertools.cycle(inputs.files), sizes)]
+
+
+def mixed_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
+    folder.mkdir()
+    for number, photo in enumerate(_mixed(inputs, count)):
+        as_picture(photo).save(folder / f"{number}.jpg", quality=90)
+    return sorted(folder.iterdir())
+
+
 def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path]]]:
-    yield f"{len(inputs.files)} files", inputs.files
+    """A GPU goes through the files several times, since they would fill only one of its batches."""
+    rounds = 8 if inputs.device.type == "cuda" else 1
+    yield f"{len(inputs.files) * rounds:,} files", inputs.files * rounds
     if inputs.full:
         with tempfile.TemporaryDirectory() as scratch:
-            yield "64 files of 12 MP", camera_files(inputs, Path(scratch, "large"), 64)
+            yield f"{128 * rounds:,} files of mixed sizes", mixed_files(inputs, Path(scratch, "mixed"), 128) * rounds
+            yield f"{64 * rounds} files of 12 MP", camera_files(inputs, Path(scratch, "large"), 64) * rounds
 
 
 def _pillow(path: Path, resized: bool = True) -> Any:
@@ -84,7 +101,10 @@ def files_to_cov(inputs: Inputs) -> Iterator[Case]:
         decode = _with_pillow(files, lambda pixels: pixels)
         return torch.no_grad()(
             lambda: torch.cat(
-                [model(b.to(inputs.device).permute(0, 3, 1, 2)) for b in torch.from_numpy(decode()).split(32)]
+                [
+                    model(b.to(inputs.device).permute(0, 3, 1, 2))
+                    for b in torch.from_numpy(decode()).split(batch_size(inputs.device))
+                ]
             )
         )
 
@@ -117,21 +137,37 @@ def decoding(inputs: Inputs) -> Iterator[Case]:
         yield Case(title, len(files), ours, peers, lambda a, b: close(torch.cat(a).permute(0, 2, 3, 1), b, 0.05))
 
 
+def _unfetched(name: str) -> SceneModel:
+    """A shipped model with random weights in its encoder. Weights do not change the speed, so none are downloaded."""
+    config = read_config(model_folder(name))
+    if not config["encoders"]:
+        return load(name)
+    for part in config["model"]["features"]["parts"]:
+        if "pretrained" in part:
+            part |= {"pretrained": False, "stored": True}
+    return spec.build(config["model"]).eval()
+
+
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
     """Beside DINOv2-S at 140 px, on images that are already resized and normalised for it."""
-    model = load(name).to(inputs.device)
+    model = _unfetched(name).to(inputs.device)
 
     def peers(images: Tensor) -> Peers:
         def bare() -> Work:
             ready = torch.randn(len(images), 3, 140, 140, device=images.device)
-            # The weights do not change the speed, so none are fetched. Its layers get the same fast products as ours.
+            # Its layers get the same fast products as ours.
             return partial(Encoder(pretrained=False).network.to(images.device).forward_features, ready)
 
         return {"DINOv2-S alone": bare}
 
-    shapes = list(inputs.shapes(4))[:1] + ([Shape(1, 256, 256), Shape(8, 1200, 1600)] if inputs.full else [])
+    shapes = inputs.asked(4) or [next(inputs.shapes(4))] + (
+        [Shape(1, 256, 256), Shape(8, 1200, 1600)] if inputs.full else []
+    )
     for shape in shapes:
         yield image_case(inputs, shape, torch.no_grad()(model), peers, None)
+    if inputs.full:
+        photos = [photo.to(inputs.device) for photo in _mixed(inputs, 32)]
+        yield Case("32 of mixed sizes", 32, partial(torch.no_grad()(model), photos), peers(model.prepare(photos)))
 
 
 def index(inputs: Inputs) -> Iterator[Case]:

@@ -14,6 +14,7 @@ import torch
 
 from scenecov import ops
 from scenecov.errors import InputError, choices, require_positive
+from scenecov.ops.moments import moments_body, wavelet_body
 from scenecov.terminal import progress
 from scenecov.timing import classifier_cases, op_cases, product_cases
 from scenecov.timing.inputs import Inputs
@@ -31,8 +32,10 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "hsi_histogram": partial(op_cases.histograms, ops.hsi_histogram, [36, 32, 16, 0]),
     "hsv_histogram": partial(op_cases.histograms, ops.hsv_histogram, [36, 32, 16, 0]),
     "edge_histogram": partial(op_cases.histograms, ops.edge_histogram, [0, 0, 0, 72]),
-    "color_moments": partial(op_cases.statistics, ops.color_moments, "OpenCV", "opencv_moments"),
-    "wavelet_features": partial(op_cases.statistics, ops.wavelet_features, "PyWavelets", "pywavelets_features"),
+    "color_moments": partial(op_cases.statistics, ops.color_moments, moments_body, "OpenCV", "opencv_moments"),
+    "wavelet_features": partial(
+        op_cases.statistics, ops.wavelet_features, wavelet_body, "PyWavelets", "pywavelets_features"
+    ),
     "dense_sift": op_cases.dense_sift,
     "quantize": op_cases.quantize,
     "word_histogram": op_cases.word_histogram,
@@ -113,5 +116,5 @@ def machine(inputs: Inputs) -> dict[str, Any]:
 
 def _bandwidth(device: torch.device) -> float:
     """What a plain copy reads and writes in a second."""
-    source, target = torch.zeros(2, 2**28, dtype=torch.uint8, device=device)
+    source, target = torch.randint(256, (2, 2**29), dtype=torch.uint8, device=device)
     return 2 * measure(Case("", len(source), partial(target.copy_, source)), device, 3, 0.05)["rate"]

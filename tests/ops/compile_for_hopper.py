@@ -42,6 +42,7 @@ if __name__ == "__main__":
         quantize_cuda,
         resize_cuda,
         sift_cuda,
+        wavelet_cuda,
         word_histogram_cuda,
     )
 
@@ -55,5 +56,6 @@ if __name__ == "__main__":
     quantize_cuda.run(torch.zeros(300, 128), torch.zeros(200, 128))
     quantize_cuda.run(torch.zeros(1, 5), torch.zeros(1, 5))
     moments_cuda.run(images, [10, 10])
+    wavelet_cuda.run(images, [10, 10])
     resize_cuda.run(images, [20, 20])
     word_histogram_cuda.run(torch.zeros(2, 9, dtype=torch.int64), torch.zeros(9, 2), 200, 64, 64, 10, 10)

@@ -32,6 +32,14 @@ def test_near_duplicates_far_from_the_origin(k, device):
     torch.testing.assert_close(distances[0, :3].cpu(), exact(base[:1], base)[0, [0, 20, 10]].float())
 
 
+@pytest.mark.parametrize("count", [1, 70])
+def test_rows_with_nan_hide_no_neighbour(count, device):
+    queries, base = torch.randn(count, 40), torch.randn(9000, 40)
+    base[::3, 2] = torch.nan
+    expected = exact(queries, base).topk(5, largest=False).indices
+    assert torch.equal(ops.knn(queries.to(device), base.to(device), 5)[1].cpu(), expected)
+
+
 def test_faiss_gives_the_same_neighbours(device):
     faiss = pytest.importorskip("faiss")
     queries, base = torch.rand(60, 27), torch.rand(5000, 27)

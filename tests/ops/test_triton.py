@@ -7,6 +7,7 @@ import torch
 from helpers import noise, python
 
 pytest.importorskip("triton")
+from scenecov import ops
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.images import resize_body
 from scenecov.ops.kernels import (
@@ -15,6 +16,7 @@ from scenecov.ops.kernels import (
     quantize_cuda,
     resize_cuda,
     sift_cuda,
+    wavelet_cuda,
     word_histogram_cuda,
 )
 from scenecov.ops.sift import sift_body
@@ -58,11 +60,12 @@ def test_resizing_gives_the_cpus_bytes(shape, size):
     assert torch.equal(resize_cuda.run(images.to(DEVICE), size).cpu(), resize_body(images, size))
 
 
-def test_moments_equal_numbas():
-    images = noise(2, 3, 23, 37)
+@pytest.mark.parametrize(("kernel", "op"), [(moments_cuda, ops.color_moments), (wavelet_cuda, ops.wavelet_features)])
+def test_colour_statistics_equal_numbas(kernel, op):
+    images = noise(2, 3, 23, 61)
     images[1] = images[1, :, :1, :1]
-    found = moments_cuda.run(images.to(DEVICE), [2, 3]).cpu()
-    torch.testing.assert_close(found, torch.ops.scenecov.moments(images, [2, 3]))
+    found = kernel.run(images.to(DEVICE), [2, 3]).cpu()
+    torch.testing.assert_close(found, op(images, [2, 3]))
     assert not found[1, 1::2].any()
 
 
@@ -91,4 +94,4 @@ def test_quantize_is_exact(words, width):
 def test_every_launch_compiles_for_sm_90():
     result = python(Path(__file__).with_name("compile_for_hopper.py"))
     assert result.returncode == 0, result.stderr[-3000:]
-    assert result.stdout.count("sm_90") == 12
+    assert result.stdout.count("sm_90") == 13

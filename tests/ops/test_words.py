@@ -27,6 +27,15 @@ def test_quantize_shapes_and_registration(device):
         ops.quantize(vocabulary.T, vocabulary)
 
 
+@pytest.mark.parametrize("kind", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+def test_a_point_that_is_nowhere_is_not_counted(kind, device):
+    places = [torch.nan, torch.inf, -torch.inf, 1e30, -0.5, 20.0] * 9
+    centres = torch.tensor([[3, 3], *([x, 3] for x in places), *([3, y] for y in places)], device=device).to(kind)
+    words = torch.zeros(2, len(centres), dtype=torch.int32, device=device)
+    assert ops.word_histogram(words, centres, 1, (20, 20), (1, 2)).flatten().tolist() == [1, 0, 1, 0]
+    torch.library.opcheck(torch.ops.scenecov.word_histogram, (words[:, :1], centres[:1], 3, 20, 20, 1, 2))
+
+
 def test_word_histogram_matches_a_loop(device):
     words, centres = torch.randint(-1, 6, (3, 400)), torch.rand(3, 400, 2) * torch.tensor([61, 47]) - 2
     regions, expected = region_of_pixels(43, 57, (4, 5), torch.device("cpu")), torch.zeros(3, 6, 20)

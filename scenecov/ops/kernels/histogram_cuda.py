@@ -1,3 +1,5 @@
+# mypy: disable-error-code="assignment, var-annotated"
+# (Triton's tuples grow as its loops unroll.)
 """Region histograms in Triton, counted in registers with no atomic operation.
 
 A region is cut into tiles of four strips, and a thread walks down one strip. A pixel sets a bit for each of its bins,
@@ -59,7 +61,7 @@ def _add(planes: tl.tuple, bits: tl.tuple) -> tl.tuple:
 @triton.jit
 def _tile_counts(planes: tl.tuple, bit: int, strip: tl.tensor, THREADS: tl.constexpr) -> tl.tensor:
     """The counter at ``bit + 8·strip`` of a word, summed over the tile's strips."""
-    four = 0  # counters, a byte each
+    four = tl.zeros((THREADS,), tl.int32)  # counters, a byte each
     for p in tl.static_range(8):
         four |= (planes[p] >> bit & 0x01010101) << p
     even = tl.sum((four & 0x00FF00FF).reshape(THREADS // 4, 4), 1, keep_dims=True)

@@ -1,13 +1,28 @@
 """Colour moments in Numba: H and S are looked up, and sums are kept for each pixel column of a grid row."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.jit import Array, jit, unsigned
-from scenecov.ops.kernels.cpu import flat_pixels, hue_key, read_row
+from scenecov.jit import Array, inline, jit, unsigned
+from scenecov.ops.kernels.cpu import empty, flat_pixels, hue_key, read_row
 from scenecov.ops.kernels.threads import share
 from scenecov.ops.moments import tables
+
+
+@inline
+def hsv_row(red: Array, green: Array, blue: Array, hues: Array, saturations: Array, keys: Array, values: Array) -> None:
+    """Fill ``values`` (3, width), by way of ``keys`` (2, width)."""
+    for x in range(unsigned(len(red))):
+        r, g, b = np.int16(red[x]), np.int16(green[x]), np.int16(blue[x])
+        keys[0, x] = hue_key(r, g, b)
+        keys[1, x] = max(r, g, b) * 256 + min(r, g, b)
+        values[2, x] = np.float32(max(r, g, b)) / np.float32(255)
+    for x in range(unsigned(len(red))):
+        values[0, x], values[1, x] = hues[keys[0, x]], saturations[keys[1, x]]
 
 
 @jit
@@ -31,13 +46,7 @@ def _kernel(
         sums[:] = 0
         for y in range(top, bottom):
             read_row(pixels, strides, image, y, red, green, blue)
-            for x in range(unsigned(width)):
-                r, g, b = np.int16(red[x]), np.int16(green[x]), np.int16(blue[x])
-                keys[0, x] = hue_key(r, g, b)
-                keys[1, x] = max(r, g, b) * 256 + min(r, g, b)
-                values[2, x] = np.float32(max(r, g, b)) / np.float32(255)
-            for x in range(unsigned(width)):
-                values[0, x], values[1, x] = hues[keys[0, x]], saturations[keys[1, x]]
+            hsv_row(red, green, blue, hues, saturations, keys, values)
             for channel in range(3):
                 for x in range(unsigned(width)):
                     value = np.float64(values[channel, x])
@@ -52,9 +61,13 @@ def _kernel(
                 out[image, place + 1, row, col] = np.sqrt(variance) if variance > 1e-13 else 0  # else only rounding
 
 
-def run(images: Tensor, grid: list[int]) -> Tensor:
+def launch(kernel: Callable[..., None], values: int, images: Tensor, grid: list[int]) -> Tensor:
+    """Run a ``kernel`` like the one above, which gives so many ``values`` for each region."""
     batch, _, height, width = images.shape
-    out = images.new_empty(batch, 6, *grid, dtype=torch.float32)
-    arguments = *flat_pixels(images), (height, width), *(table.numpy() for table in tables(images.device)), out.numpy()
-    share(_kernel, batch * grid[0], batch * height * width, *arguments)
-    return out
+    out = empty(batch, values, *grid)
+    arguments = *flat_pixels(images), (height, width), *(table.numpy() for table in tables(images.device)), out
+    share(kernel, batch * grid[0], batch * height * width, *arguments)
+    return torch.from_numpy(out)
+
+
+run = partial(launch, _kernel, 6)

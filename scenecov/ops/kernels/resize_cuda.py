@@ -13,7 +13,7 @@ from scenecov.ops.kernels.cuda import load_rgb, programs
 BLOCK = 128
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _filter(length: int, size: int, device: torch.device) -> tuple[Tensor, int, int]:
     """How a side goes from ``length`` pixels to ``size``: a table, its number of taps and its bits after the point.
 

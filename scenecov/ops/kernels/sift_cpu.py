@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from scenecov.jit import Array, inline, jit, unsigned
-from scenecov.ops.kernels.cpu import add, flat_pixels, grey_row, read_row
+from scenecov.ops.kernels.cpu import add, empty, flat_pixels, grey_row, read_row
 from scenecov.ops.kernels.threads import share
 from scenecov.ops.sift_rules import CLIP, DIRECTIONS, WINDOW, Lattice, tent
 
@@ -113,8 +113,8 @@ def _kernel(
 def run(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) -> Tensor:
     batch, _, height, width = images.shape
     lattice = Lattice.of(images, step, patch)
-    out = images.new_empty(batch, lattice.rows, lattice.cols, 128, dtype=torch.float32)
+    out = empty(batch, lattice.rows, lattice.cols, 128)
     constants = (np.array(values, np.float32) for values in (DIRECTIONS, tent(lattice.cell), np.repeat(WINDOW, 8)))
-    arguments = *flat_pixels(images), (height, width), lattice, *constants, min_contrast, root, out.numpy()
+    arguments = *flat_pixels(images), (height, width), lattice, *constants, min_contrast, root, out
     share(_kernel, batch * -(-lattice.rows // _BAND), batch * height * width, *arguments)
-    return out.flatten(1, 2)
+    return torch.from_numpy(out).flatten(1, 2)

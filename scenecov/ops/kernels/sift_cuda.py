@@ -1,3 +1,5 @@
+# mypy: disable-error-code="assignment, var-annotated"
+# (Triton's tuples grow as its loops unroll.)
 """Dense SIFT in Triton: one kernel pools gradients into cells, and one gathers cells into descriptors."""
 
 from functools import lru_cache
