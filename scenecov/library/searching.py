@@ -82,11 +82,14 @@ class Request:
                 raise InputError(
                     f"Cannot paint {name!r} at ({row}, {col}) of the 10×10 grid. {choices(name, concepts)}"
                 )
-        cells = {name: tuple(int(layout.get(divmod(cell, 10)) == name) for cell in range(100)) for name in concepts}
+        cells = {
+            name: tuple(int(layout.get(divmod(cell, 10)) == name) for cell in range(100))
+            for name in set(layout.values())
+        }
         return [
             Share(name, n, _PAINTED, ENDLESS, Place("its painted regions", cells[name]))
             for n, name in enumerate(concepts)
-            if any(cells[name])
+            if name in cells
         ]
 
     def _within(self, folder: Path) -> list[Array]:
