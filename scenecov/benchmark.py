@@ -38,13 +38,13 @@ def benchmark(config: DictConfig) -> None:
         raise InputError(
             f"{folder} already holds a benchmark, and no run overwrites results. Choose another output_dir."
         )
-    results = run_suite(settings)
+    for results in run_suite(settings):  # a run that is stopped keeps its finished rows
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "benchmark.json").write_text(json.dumps(results, indent=1) + "\n")
     print(tables.describe_machine(results))
     print_table(*tables.table(results), left=(0, 1, 4, 7))
     if earlier:
         print_table(*tables.comparison(earlier, results), left=(0, 1))
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "benchmark.json").write_text(json.dumps(results, indent=1) + "\n")
     (folder / "benchmark.md").write_text(tables.markdown(results), encoding="utf-8")
     tables.chart(results, folder / "benchmark.png")
     say(f"Wrote benchmark.json, benchmark.md and benchmark.png in {folder}.")

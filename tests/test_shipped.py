@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from helpers import python
@@ -5,6 +7,8 @@ from torch.utils.data import DataLoader
 
 import scenecov
 from scenecov.model import SHIPPED
+from scenecov.timing.measure import graphed
+from scenecov.timing.product_cases import unfetched
 
 
 @pytest.fixture(scope="module", params=["fast", "accurate"])
@@ -59,6 +63,18 @@ def test_it_compiles_and_exports(model, photos, dtype):
             torch.compile(model, fullgraph=True, backend="aot_eager")(images), expected, atol=1e-4, rtol=0
         )
         torch.testing.assert_close(torch.export.export(model, (images,)).module()(images), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+@pytest.mark.parametrize("name", ["fast", "accurate"])
+@torch.no_grad()
+def test_a_gpu_gives_the_cpus_result_and_never_waits_for_the_host(name, photos):
+    """A CUDA graph cannot hold a step that waits."""
+    model = unfetched(name)
+    expected, images = model.describe(photos), photos.flip(0).cuda()
+    replay = graphed(partial(model.cuda().describe, images))
+    images.copy_(photos)
+    torch.testing.assert_close(replay(), expected, atol=0.01, rtol=0, check_device=False)
 
 
 def test_it_compiles_to_machine_code(photos, device):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from itertools import chain
 from os import PathLike
 
 import torch
@@ -10,11 +9,10 @@ from torch import Tensor
 
 from scenecov.data import gpu_jpeg
 from scenecov.data.photos import Photo, PhotoError, decode_photo, read_bytes, read_resized
-from scenecov.data.workers import Result, chunks, in_threads
+from scenecov.data.workers import Item, Result, chunks, in_tasks, in_tasks_if_slow, in_threads
 
 Paths = Iterable[str | PathLike[str]]
-_TASK = 4  # files
-_DECODERS = 2  # batches that a GPU decodes at once
+_DECODERS = 2  # groups of files that a GPU decodes at once
 
 
 def stack(images: Sequence[Tensor], device: torch.device) -> Tensor:
@@ -22,15 +20,14 @@ def stack(images: Sequence[Tensor], device: torch.device) -> Tensor:
     if len(host := [image for image in images if image.is_cpu]) < len(images):
         moved = iter(stack(host, device).unbind() if host else ())
         return torch.stack([next(moved) if image.is_cpu else image for image in images])
-    batch = torch.empty(len(images), *images[0].shape[1:], 3, dtype=torch.uint8, pin_memory=device.type == "cuda")
-    for place, image in zip(batch.numpy(), images, strict=True):
-        place[...] = image.numpy().transpose(1, 2, 0)
-    return batch.to(device, non_blocking=device.type == "cuda").permute(0, 3, 1, 2)
+    pinned, shape = device.type == "cuda", (len(images), *images[0].shape)
+    batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned, memory_format=torch.channels_last)
+    return torch.stack(list(images), out=batch).to(device, non_blocking=pinned)
 
 
 def batch_size(device: torch.device) -> int:
     """As many photos as suit a CPU's cache, or a GPU's free memory at 16 MB each."""
-    return max(1, min(256, torch.cuda.mem_get_info(device)[0] // 2**24)) if device.type == "cuda" else 32
+    return max(1, min(512, torch.cuda.mem_get_info(device)[0] // 2**24)) if device.type == "cuda" else 32
 
 
 def map_batches(
@@ -72,20 +69,35 @@ def read_batches(
                 raise image
         return stack([image.resized(size) if isinstance(image, Photo) else image for image in images], place)
 
-    tasks = in_threads(
-        lambda some: list(map(read, some)), chunks(paths, _TASK), 2 * count // (_TASK * torch.get_num_threads()) + 2
-    )
-    batches = chunks(chain.from_iterable(tasks), count)
-    yield from _on_side_streams(finish, batches, place) if place.type == "cuda" else map(finish, batches)
+    found = (in_tasks_if_slow if gpu_jpeg.decodes_on(place) else in_tasks)(read, paths, 64)
+    groups, parts = _groups(found, count), []
+    for part in _on_side_streams(finish, groups, place) if place.type == "cuda" else in_threads(finish, groups, 1, 1):
+        parts.append(part)
+        if sum(map(len, parts)) == count:
+            yield torch.cat(parts) if len(parts) > 1 else part
+            parts = []
+    if parts:
+        yield torch.cat(parts)
 
 
-def _on_side_streams(
-    work: Callable[[Result], Tensor], items: Iterable[Result], device: torch.device
-) -> Iterator[Tensor]:
+def _groups(items: Iterable[Item], count: int) -> Iterator[list[Item]]:
+    """Batches of ``count``, cut further where the files that wait for the GPU would take much memory."""
+    group, held = [], 0
+    for number, item in enumerate(items, 1):
+        group.append(item)
+        held += len(item.content) if isinstance(item, gpu_jpeg.Jpeg) else 0
+        if number % count == 0 or held > gpu_jpeg.GROUP_BYTES:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
+
+
+def _on_side_streams(work: Callable[[Item], Tensor], items: Iterable[Item], device: torch.device) -> Iterator[Tensor]:
     """``map``, while the caller's own work on the GPU goes on."""
     streams = [torch.cuda.Stream(device) for _ in range(_DECODERS)]
 
-    def aside(numbered: tuple[int, Result]) -> tuple[Tensor, torch.cuda.Event]:
+    def aside(numbered: tuple[int, Item]) -> tuple[Tensor, torch.cuda.Event]:
         with torch.cuda.stream(stream := streams[numbered[0] % _DECODERS]):
             return work(numbered[1]), stream.record_event()
 

@@ -2,18 +2,25 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
+import simplejpeg
 import torch
 from PIL import ExifTags
 from torch import Tensor
 
 from scenecov.data import photos
+from scenecov.data.files import RAW_SUFFIXES
 from scenecov.data.photos import Photo, PhotoError, decode_photo
 
 _BYTES_PER_PIXEL = 20  # decoded, and as floats while it is resized
+GROUP_BYTES = 2**27  # of files, enough to keep the decoder busy
+_BASELINE, _PIXELS = 0xC0, 0xDA  # markers
+_BARE = {_BASELINE, 0xC4, 0xDB, 0xDD, 0xE0, 0xFE}  # with tables, restarts, JFIF and comments, but no metadata
+_RAW = tuple(RAW_SUFFIXES)
 _TURNS = {
     2: (False, [2]),
     3: (False, [1, 2]),
@@ -46,20 +53,37 @@ def decodes_on(device: torch.device) -> bool:
     return True
 
 
+def _markers(content: bytes) -> set[int]:
+    """Those of the segments before a JPEG's pixels."""
+    found, at = set(), 2
+    while content[at + 1] != _PIXELS:
+        found.add(content[at + 1] if content[at] == 0xFF else 0)
+        at += 2 + int.from_bytes(content[at + 2 : at + 4])
+    return found
+
+
 def waiting(content: bytes, name: object, device: torch.device) -> Jpeg | None:
     """A file to leave to ``device``: a whole, baseline, sRGB JPEG, in which nvJPEG and the CPU see the same picture."""
     if not (decodes_on(device) and content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
         return None
-    try:
+    with suppress(Exception):  # whatever is wrong with it, the CPU's reader will name
+        height, width, colors, sampling = simplejpeg.decode_jpeg_header(content)
+        jpeg, markers = Jpeg(content, str(name), 1, height * width, None), _markers(content)
+        if colors != "YCbCr" or sampling not in ("444", "422", "420") or _BASELINE not in markers:
+            return None
+        if (
+            min(height, width) < photos.MIN_SIDE
+            or jpeg.area > photos.FULL_SIZE_PIXELS
+            or jpeg.name.lower().endswith(_RAW)
+        ):
+            return None
+        if markers <= _BARE:  # Pillow takes longer over a header than the GPU over a small photo
+            return jpeg
         image = photos.open_header(io.BytesIO(content), name)
-        exif, profile, area = image.getexif(), image.info.get("icc_profile"), image.width * image.height
-        if image.mode != "RGB" or image.info.get("progressive") or area > photos.FULL_SIZE_PIXELS:
-            return None
-        if profile and photos.to_srgb(profile, "RGB"):
-            return None
-        return Jpeg(content, str(name), int(exif.get(ExifTags.Base.Orientation, 1)), area, photos.time_taken(exif))
-    except Exception:  # whatever is wrong with it, the CPU's reader will name
-        return None
+        exif, profile = image.getexif(), image.info.get("icc_profile")
+        if not (profile and photos.to_srgb(profile, "RGB")):
+            return jpeg._replace(orientation=int(exif.get(ExifTags.Base.Orientation, 1)), taken=photos.time_taken(exif))
+    return None
 
 
 def decode_waiting(items: Sequence[Any], at_least: Sequence[int], device: torch.device) -> list[Any]:
@@ -76,13 +100,8 @@ def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.d
     budget = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else 2**31
     if len(jpegs) > 1 and _BYTES_PER_PIXEL * sum(jpeg.area for jpeg in jpegs) > budget:
         return _in_halves(jpegs, at_least, device)
-    # Hiding the EXIF leaves turning to us, whatever this torchcodec would do on this device.
-    sources = [
-        torch.frombuffer(bytearray(jpeg.content.replace(b"Exif\0\0", b"Skip\0\0", 1)), dtype=torch.uint8)
-        for jpeg in jpegs
-    ]
     try:
-        decoded = decode_jpeg(sources, device=device)
+        decoded = decode_jpeg([_source(jpeg) for jpeg in jpegs], device=device)
         return [
             Photo(_upright(_reduced(image, max(at_least)), jpeg.orientation), jpeg.taken)
             for image, jpeg in zip(decoded, jpegs, strict=True)
@@ -94,6 +113,12 @@ def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.d
         return [decode_photo(jpegs[0].content, jpegs[0].name, at_least)]
     except PhotoError as error:
         return [error]
+
+
+def _source(jpeg: Jpeg) -> Tensor:
+    """Hiding the EXIF leaves turning to us, whatever this torchcodec would do on this device."""
+    content = jpeg.content if jpeg.orientation == 1 else jpeg.content.replace(b"Exif\0\0", b"Skip\0\0", 1)
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
 
 
 def _in_halves(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Photo | PhotoError]:

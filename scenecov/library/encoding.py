@@ -82,12 +82,13 @@ def open_files(
         pairs = zip(batch, gpu_jpeg.decode_waiting([one.jpeg for one in batch], size, device), strict=True)
         return list(in_threads(lambda pair: opened(pair[0].digest, pair[1]) if pair[1] else pair[0], pairs))
 
-    batch, count, since = [], batch_size(device), time.monotonic()
-    for one in in_threads(read, paths, max(2, count // torch.get_num_threads())):
+    batch, count, held, since = [], batch_size(device), 0, time.monotonic()
+    for one in in_threads(read, paths, max(4, 32 // torch.get_num_threads())):
         batch.append(one)
-        if len(batch) == count or time.monotonic() - since > _PATIENCE:
+        held += len(one.jpeg.content) if one.jpeg else 0
+        if len(batch) == count or held > gpu_jpeg.GROUP_BYTES or time.monotonic() - since > _PATIENCE:
             yield finish(batch)
-            batch, since = [], time.monotonic()
+            batch, held, since = [], 0, time.monotonic()
     if batch:
         yield finish(batch)
 

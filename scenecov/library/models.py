@@ -119,7 +119,7 @@ class Models:
             info.id,
         )
         size = batch_size(self.device)
-        opened = in_threads(lambda row: (*row, self.pixels(row[0], model.size)), self._unencoded(info), size)
+        opened = in_threads(lambda row: (*row, self.pixels(row[0], model.size)), self._unencoded(info), 16)
         for batch in chunks(opened, size):
             photos, digests, images = zip(*batch, strict=True)
             vectors = encode(

@@ -43,6 +43,20 @@ def _timed(work: Work, device: torch.device, calls: int = 1) -> tuple[float, Any
     return (time.perf_counter() - started) / calls, result
 
 
+@torch.no_grad()
+def graphed(work: Work) -> Work:
+    """``work`` as a CUDA graph, which replays its launches as one."""
+    work()  # compiles the kernels, and fills their tables
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = work()
+
+    def replay(kept: Work = work) -> Any:  # ``work`` holds the tensors that the graph reads
+        graph.replay()
+        return result
+
+    return replay
+
+
 def _bytes(result: Any) -> int:
     return sum(map(_bytes, result)) if isinstance(result, tuple) else result.nbytes
 

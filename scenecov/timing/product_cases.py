@@ -25,7 +25,7 @@ from scenecov.library.database import path_key
 from scenecov.model import SceneModel, load, model_folder, read_config
 from scenecov.ops.images import resize
 from scenecov.timing.inputs import Inputs, Shape
-from scenecov.timing.measure import Case, Verdict, Work, close
+from scenecov.timing.measure import Case, Verdict, Work, close, graphed
 from scenecov.timing.op_cases import Peers, histogram_agreement, image_case, peer
 
 SIZE = (256, 256)
@@ -60,12 +60,12 @@ def mixed_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
 
 def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path]]]:
     """A GPU goes through the files several times, since they would fill only one of its batches."""
-    rounds = 8 if inputs.device.type == "cuda" else 1
+    rounds, some = (16, 4) if inputs.device.type == "cuda" else (1, 1)
     yield f"{len(inputs.files) * rounds:,} files", inputs.files * rounds
     if inputs.full:
         with tempfile.TemporaryDirectory() as scratch:
-            yield f"{128 * rounds:,} files of mixed sizes", mixed_files(inputs, Path(scratch, "mixed"), 128) * rounds
-            yield f"{64 * rounds} files of 12 MP", camera_files(inputs, Path(scratch, "large"), 64) * rounds
+            yield f"{128 * some:,} files of mixed sizes", mixed_files(inputs, Path(scratch, "mixed"), 128) * some
+            yield f"{64 * some} files of 12 MP", camera_files(inputs, Path(scratch, "large"), 64) * some
 
 
 def _pillow(path: Path, resized: bool = True) -> Any:
@@ -137,7 +137,7 @@ def decoding(inputs: Inputs) -> Iterator[Case]:
         yield Case(title, len(files), ours, peers, lambda a, b: close(torch.cat(a).permute(0, 2, 3, 1), b, 0.05))
 
 
-def _unfetched(name: str) -> SceneModel:
+def unfetched(name: str) -> SceneModel:
     """A shipped model with random weights in its encoder. Weights do not change the speed, so none are downloaded."""
     config = read_config(model_folder(name))
     if not config["encoders"]:
@@ -150,7 +150,7 @@ def _unfetched(name: str) -> SceneModel:
 
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
     """Beside DINOv2-S at 140 px, on images that are already resized and normalised for it."""
-    model = _unfetched(name).to(inputs.device)
+    model = unfetched(name).to(inputs.device)
 
     def peers(images: Tensor) -> Peers:
         def bare() -> Work:
@@ -165,6 +165,10 @@ def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
     )
     for shape in shapes:
         yield image_case(inputs, shape, torch.no_grad()(model), peers, None)
+    if inputs.full and inputs.device.type == "cuda":  # without the launches, which take most of a single photo's time
+        one = inputs.images(Shape(1, 256, 256)).to(inputs.device)
+        replayed: Peers = {peer: partial(graphed, make()) for peer, make in peers(one).items()}
+        yield Case("1 × 256×256, CUDA graphs", 1, graphed(partial(model, one)), replayed)
     if inputs.full:
         photos = [photo.to(inputs.device) for photo in _mixed(inputs, 32)]
         yield Case("32 of mixed sizes", 32, partial(torch.no_grad()(model), photos), peers(model.prepare(photos)))

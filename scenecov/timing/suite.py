@@ -80,15 +80,21 @@ def time_row(name: str, settings: dict[str, Any], files: list[Path]) -> list[dic
     ]
 
 
-def run_suite(settings: dict[str, Any]) -> dict[str, Any]:
-    """What ``benchmark.json`` holds."""
-    inputs, names, rows = Inputs(settings), chosen_rows(settings), []
+def run_suite(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """What ``benchmark.json`` holds, after each row."""
+    inputs, names, rows = Inputs(settings), chosen_rows(settings), list[dict[str, Any]]()
     require_positive(repeats=settings["repeats"], threads=settings["threads"] or 1)
     list(inputs.shapes())  # a mistake in the settings shows now
+    results = {
+        "format": 1,
+        "machine": machine(inputs),
+        "photos": "own" if settings["photos"] else "drawn",
+        "rows": rows,
+    }
     for name in names:
         with progress(name), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             rows += process.submit(time_row, name, settings, inputs.files).result()
-    return {"format": 1, "machine": machine(inputs), "photos": "own" if settings["photos"] else "drawn", "rows": rows}
+        yield results
 
 
 def machine(inputs: Inputs) -> dict[str, Any]:

@@ -279,6 +279,9 @@ def test_the_gpus_way_of_decoding_gives_the_same_index(album, tmp_path, monkeypa
             album / f"turned{orientation}.jpg", exif=exif
         )
     Image.open(album / "coasts_001.jpg").convert("CMYK").save(album / "cmyk.jpg")
+    Image.open(album / "coasts_002.jpg").save(album / "rgb.jpg", keep_rgb=True)  # nvJPEG would take it for YCbCr
+    Image.open(album / "coasts_003.jpg").save(album / "progressive.jpg", progressive=True)
+    Image.new("RGB", (9, 90)).save(album / "thin.jpg")
     (album / "cut.jpg").write_bytes((album / "turned1.jpg").read_bytes()[:9000])
     plain, batched, decode, sizes = (
         Library(tmp_path / "a", "cpu"),
@@ -292,7 +295,7 @@ def test_the_gpus_way_of_decoding_gives_the_same_index(album, tmp_path, monkeypa
         gpu_jpeg, "decode_jpegs", lambda jpegs, *others: (sizes.append(len(jpegs)), decode(jpegs, *others))[1]
     )
     assert batched.index(album, "fast").skipped == skipped and sum(sizes) == 14
-    for path in set(album.iterdir()) - {album / "cut.jpg"}:
+    for path in set(album.iterdir()) - {album / "cut.jpg", album / "thin.jpg"}:
         assert batched.concept_map(path)[1] == pytest.approx(plain.concept_map(path)[1], abs=0.1)
     files = sorted(album.glob("turned*"))
     found = next(scenecov.data.read_batches(files, (256, 256), device)).cpu()

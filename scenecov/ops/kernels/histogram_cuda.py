@@ -18,7 +18,7 @@ from scenecov.ops.grid import region_areas
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.kernels.cuda import grey, hue_key, load_rgb, programs, within
 
-THREADS = 64  # per program
+THREADS = 128  # per program
 WIDEST, TALLEST = 7, 36  # of a strip, whose pixels must fit in a counter's 8 planes
 MAX_BINS = 256  # more would not fit in the registers
 EDGE_REACH, EDGE_SIDE, LEVELS = (
@@ -109,15 +109,16 @@ def kernel(
     area = (bottom - top) * (right - left)
     top, left = top + tile_row % down * tall, left + (tile_col % across * 4 + strip) * WIDE
 
-    zero, columns, above, empty, counters = tl.zeros((THREADS,), tl.int32), (), (), (), ()
+    zero, columns, above, middle, empty, counters = tl.zeros((THREADS,), tl.int32), (), (), (), (), ()
     for x in tl.static_range(-1, WIDE + 1):
         columns += (within(left + x, width, stride_x),)
         above += (zero,)
+        middle += (zero + 1,)  # never counted; if both began as one value, Triton would not carry `above` in the loop
     for _ in tl.static_range(WORDS):
         empty += (zero,)
         counters += ((zero, zero, zero, zero, zero, zero, zero, zero),)
     MARGIN: tl.constexpr = 1 if DIRECTIONS > 0 else 0
-    middle, step, bottom = above, -MARGIN, tl.minimum(bottom, top + tall)
+    step, bottom = -MARGIN, tl.minimum(bottom, top + tall)
     while step < tall + MARGIN:  # a row's edges are known once the next row is read
         row, marks = image + within(top + step, height, stride_y), ()
         pixels = [load_rgb(row + column, stride_c) for column in columns]

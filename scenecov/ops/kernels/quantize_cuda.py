@@ -7,7 +7,7 @@ from torch import Tensor
 
 from scenecov.ops.kernels.cuda import programs
 
-POINTS, WORDS, DIMENSIONS = 128, 64, 32  # per tile
+POINTS, WORDS, DIMENSIONS = 128, 128, 32  # per tile, chosen on an H100
 
 
 @triton.jit(do_not_specialize=["total"])
@@ -46,5 +46,7 @@ def run(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
     out = descriptors.new_empty(len(descriptors), dtype=torch.int64)
     if len(out):
         tensors = descriptors.contiguous(), vocabulary.contiguous(), vocabulary.square().sum(1), out
-        kernel[programs(len(out), POINTS)](*tensors, len(out), *vocabulary.shape, POINTS, WORDS, DIMENSIONS)
+        kernel[programs(len(out), POINTS)](
+            *tensors, len(out), *vocabulary.shape, POINTS, WORDS, DIMENSIONS, num_warps=8
+        )
     return out
