@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from functools import cache
 from os import PathLike
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,14 +17,18 @@ Paths = Iterable[str | PathLike[str]]
 _DECODERS = 2  # groups of files that a GPU decodes at once
 
 
+def _room(count: int, size: Sequence[int], device: torch.device) -> Tensor:
+    """Host memory for a batch on its way to ``device``."""
+    return torch.empty(count, *size, 3, dtype=torch.uint8, pin_memory=device.type == "cuda").permute(0, 3, 1, 2)
+
+
 def stack(images: Sequence[Tensor], device: torch.device) -> Tensor:
     """Equal ``(3, H, W)`` images as a batch on ``device``. A GPU takes it from pinned memory while the host goes on."""
     if len(host := [image for image in images if image.is_cpu]) < len(images):
         moved = iter(stack(host, device).unbind() if host else ())
         return torch.stack([next(moved) if image.is_cpu else image for image in images])
-    pinned, shape = device.type == "cuda", (len(images), *images[0].shape)
-    batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned, memory_format=torch.channels_last)
-    return torch.stack(list(images), out=batch).to(device, non_blocking=pinned)
+    batch = torch.stack(list(images), out=_room(len(images), images[0].shape[1:], device))
+    return batch.to(device, non_blocking=device.type == "cuda")
 
 
 def batch_size(device: torch.device) -> int:
@@ -56,8 +62,27 @@ def read_batches(
     Later files are read while earlier batches are in use. A GPU decodes plain JPEGs itself, if torchcodec is installed.
     """
     place = torch.empty(0, device=device).device  # with its index, since each thread has its own current GPU
-    count = batch or batch_size(place)
+    decode = _decoded_on_device if gpu_jpeg.decodes_on(place) else _decoded_on_cores
+    return decode(paths, size, place, batch or batch_size(place))
 
+
+def _decoded_on_cores(paths: Paths, size: Sequence[int], place: torch.device, count: int) -> Iterator[Tensor]:
+    def slots() -> Iterator[Any]:
+        for some in chunks(paths, count):
+            batch = _room(len(some), size, place)
+            yield from zip(some, batch.numpy(), [None] * (len(some) - 1) + [batch], strict=True)
+
+    def fill(slot: Any) -> Tensor | None:
+        path, pixels, finished = slot
+        pixels[...] = read_resized(path, size).numpy()
+        return finished
+
+    for batch in in_tasks(fill, slots(), count):
+        if batch is not None:
+            yield batch.to(place, non_blocking=place.type == "cuda")
+
+
+def _decoded_on_device(paths: Paths, size: Sequence[int], place: torch.device, count: int) -> Iterator[Tensor]:
     def read(path: str | PathLike[str]) -> Tensor | gpu_jpeg.Jpeg:
         content = read_bytes(path)
         return gpu_jpeg.waiting(content, path, place) or decode_photo(content, path, size).resized(size)
@@ -69,9 +94,8 @@ def read_batches(
                 raise image
         return stack([image.resized(size) if isinstance(image, Photo) else image for image in images], place)
 
-    found = (in_tasks_if_slow if gpu_jpeg.decodes_on(place) else in_tasks)(read, paths, 64)
-    groups, parts = _groups(found, count), []
-    for part in _on_side_streams(finish, groups, place) if place.type == "cuda" else in_threads(finish, groups, 1, 1):
+    groups, parts = _groups(in_tasks_if_slow(read, paths, 64), count), []
+    for part in _on_side_streams(finish, groups, place) if place.type == "cuda" else map(finish, groups):
         parts.append(part)
         if sum(map(len, parts)) == count:
             yield torch.cat(parts) if len(parts) > 1 else part
@@ -93,12 +117,17 @@ def _groups(items: Iterable[Item], count: int) -> Iterator[list[Item]]:
         yield group
 
 
+@cache
+def _side_stream(device: torch.device, number: int) -> torch.cuda.Stream:
+    """Always the same few, since torch keeps freed memory apart for each stream."""
+    return torch.cuda.Stream(device)
+
+
 def _on_side_streams(work: Callable[[Item], Tensor], items: Iterable[Item], device: torch.device) -> Iterator[Tensor]:
     """``map``, while the caller's own work on the GPU goes on."""
-    streams = [torch.cuda.Stream(device) for _ in range(_DECODERS)]
 
     def aside(numbered: tuple[int, Item]) -> tuple[Tensor, torch.cuda.Event]:
-        with torch.cuda.stream(stream := streams[numbered[0] % _DECODERS]):
+        with torch.cuda.stream(stream := _side_stream(device, numbered[0] % _DECODERS)):
             return work(numbered[1]), stream.record_event()
 
     for result, done in in_threads(aside, enumerate(items), 1, _DECODERS):

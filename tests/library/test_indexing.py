@@ -216,7 +216,7 @@ while killed < 20:
 def test_killed_at_random_moments_it_loses_nothing(tmp_path):
     write_demo(tmp_path / "many", 30)
     tests = os.fspath(__file__).rsplit("library", 1)[0]
-    result = python("-c", KILLS, tmp_path / "many/images", tmp_path / "killed", PYTHONPATH=tests)
+    result = python("-c", KILLS, tmp_path / "many/images", tmp_path / "killed", cwd=tests)
     assert result.returncode == 0, result.stderr
     assert len(set(result.stdout.split())) > 2  # the kills fell at different stages
     killed, whole = Library(tmp_path / "killed", "cpu"), Library(tmp_path / "whole", "cpu")
