@@ -5,6 +5,7 @@ import io
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -108,13 +109,22 @@ def encode(model: SceneModel, images: Sequence[Tensor], painted: Sequence[Tensor
     """Each image's vectors. A photo's ``painted`` regions ``(10, 10)``, −1 for none, overrule the model."""
     if not images:
         return []
+
+    def in_parts(count: int) -> list[slice]:
+        return [slice(len(images) * n // count, len(images) * (n + 1) // count) for n in range(count)]
+
+    def again(part: slice) -> list[Vectors]:
+        return encode(model, images[part], painted[part])
+
+    if model.trained_on.is_cpu and 1 < (threads := torch.get_num_threads()) <= len(images):
+        # A part for each core: torch's own threads wait for each other by spinning, while files are being decoded.
+        return list(chain.from_iterable(in_threads(again, in_parts(threads))))
     try:
         concept_map, cov, embedding, scores = model.describe(stack(images, model.trained_on.device))
     except torch.OutOfMemoryError:
         if len(images) == 1:
             raise
-        half = len(images) // 2
-        return encode(model, images[:half], painted[:half]) + encode(model, images[half:], painted[half:])
+        return list(chain.from_iterable(map(again, in_parts(2))))
     for number, regions in enumerate(painted):
         if regions is not None and model.pooling is not None:
             regions = regions.to(concept_map.device)
