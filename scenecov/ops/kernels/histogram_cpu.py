@@ -73,9 +73,12 @@ def _count(
     color: bool,
     edges: bool,
 ) -> None:
+    if edges:  # the largest table: in a loop of their own, its cache misses overlap
+        for x in range(unsigned(len(visits))):
+            edge_keys[x] = table[edge_keys[x]]
     for visit in range(unsigned(len(visits))):
         x, col = np.uint32(visits[visit]), visits[visit] >> unsigned(32)
-        edge = table[edge_keys[x]] if edges else table[0]
+        edge = edge_keys[x]
         if color:
             hue, tone = table[hue_keys[x]], table[tone_keys[x]]
             counters[col + hue] += 1
