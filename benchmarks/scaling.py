@@ -24,16 +24,17 @@ def cost(*arguments: object) -> tuple[float, float]:
 
 if __name__ == "__main__":
     out, costs = Path(sys.argv[1]), {}
-    for count in (360, 3600):
+    for count in (1200, 12_000):
         home = out / str(count)
         write_demo(home, count // 6)
-        data = "data=masks", f"data.root={home}", "data.categories=folder", f"cache_dir={home / 'cache'}"
-        one_fold = "max_folds=1", "save_model=false", f"output_dir={home / 'run'}"
-        costs.setdefault("`cov_svm`, one fold", []).append(cost("scenecov.train", *data, *one_fold))
+        one_fold = "data=masks", f"data.root={home}", "data.categories=folder", "max_folds=1", "save_model=false"
+        for number, settings in enumerate(["+experiment=cov_svm", "classifier=svm memory_gb=0"]):
+            places = f"cache_dir={home}/cache{number}", f"output_dir={home}/run{number}"
+            costs.setdefault(f"`{settings}`", []).append(cost("scenecov.train", *one_fold, *places, *settings.split()))
         indexing = "index", home / "images", "--model", "fast", "--index", home / "index"
         costs.setdefault("`index --model fast`", []).append(cost("scenecov.cli", *indexing))
     rows = [
         [name, *(f"{s:.1f} s, {mb:,.0f} MB" for s, mb in both), f"{both[1][0] / both[0][0]:.1f}×"]
         for name, both in costs.items()
     ]
-    print_markdown(["", "360 photos", "3,600 photos", "Time"], rows)
+    print_markdown(["", "1,200 photos", "12,000 photos", "Time"], rows)
