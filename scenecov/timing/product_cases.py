@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from PIL import Image
 from torch import Tensor
@@ -145,7 +146,9 @@ def unfetched(name: str) -> SceneModel:
     for part in config["model"]["features"]["parts"]:
         if "pretrained" in part:
             part |= {"pretrained": False, "stored": True}
-    return spec.build(config["model"]).eval()
+    model = spec.build(config["model"])
+    model.load_state_dict(safetensors.torch.load_file(model_folder(name) / "model.safetensors"), strict=False)
+    return model.eval()
 
 
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
