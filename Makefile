@@ -28,7 +28,6 @@ gpu-check: .venv/installed  ## everything that needs an NVIDIA GPU
 	$(BIN)/python -m pytest
 	$(BIN)/python -m scenecov.train +experiment=cov_svm device=cuda search.backend=faiss
 	$(BIN)/python -m scenecov.benchmark full=true device=cuda
-	$(BIN)/python -m scenecov.benchmark only=[hsi_edge_histogram,dense_sift,region_words,fast] batches=256 device=cuda
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
