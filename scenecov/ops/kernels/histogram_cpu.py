@@ -74,8 +74,8 @@ def _count(
     edges: bool,
 ) -> None:
     if edges:  # the largest table: in a loop of their own, its cache misses overlap
-        for x in range(unsigned(len(visits))):
-            edge_keys[x] = table[edge_keys[x]]
+        for place in range(unsigned(len(visits))):
+            edge_keys[place] = table[edge_keys[place]]
     for visit in range(unsigned(len(visits))):
         x, col = np.uint32(visits[visit]), visits[visit] >> unsigned(32)
         edge = edge_keys[x]
