@@ -14,7 +14,7 @@ from scenecov.data.photos import Photo, PhotoError, decode_photo, read_bytes, re
 from scenecov.data.workers import Item, Result, chunks, in_tasks, in_tasks_if_slow, in_threads
 
 Paths = Iterable[str | PathLike[str]]
-_DECODERS = 2  # groups of files that a GPU decodes at once
+_DECODERS = 3  # groups of files that a GPU decodes at once
 
 
 def _room(count: int, size: Sequence[int], device: torch.device) -> Tensor:
