@@ -33,7 +33,7 @@ SIZE = (256, 256)
 
 
 def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
-    """Different 12-megapixel JPEGs of about 3 MB: enlarged photos, with a sensor's noise."""
+    """Different 12-megapixel JPEGs of about 2 MB: enlarged photos, with a sensor's noise."""
     folder.mkdir()
     grain = torch.randint(9, (3000, 4000, 1), dtype=torch.uint8, generator=torch.Generator().manual_seed(0)).numpy()
     for number, source in enumerate(itertools.islice(itertools.cycle(inputs.files[::7]), count)):

@@ -20,7 +20,11 @@ LARGE = 2**13  # pixels in a region that is worth eight warps
 def hsv(pixel: tl.tensor, stride_c: int, hues: tl.tensor, saturations: tl.tensor) -> tl.tuple:
     red, green, blue = load_rgb(pixel, stride_c)
     top, bottom = tl.maximum(tl.maximum(red, green), blue), tl.minimum(tl.minimum(red, green), blue)
-    return tl.load(hues + hue_key(red, green, blue)), tl.load(saturations + (top * 256 + bottom)), tl.div_rn(top.to(tl.float32), 255.0)
+    return (
+        tl.load(hues + hue_key(red, green, blue)),
+        tl.load(saturations + (top * 256 + bottom)),
+        tl.div_rn(top.to(tl.float32), 255.0),
+    )
 
 
 @triton.jit
