@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from scenecov.data import Dataset, RegionLabels, Sample, Views, folds
 from scenecov.data.dataset import NO_CATEGORY
 from scenecov.data.labels import GRID, Meaning, mask_shares
 from scenecov.data.photos import PhotoError, decode_photo, read_bytes, read_image
+from scenecov.data.workers import in_threads
 from scenecov.errors import InputError, listing
 from scenecov.experiments.cache import Shelf
 from scenecov.experiments.fingerprint import code_digest, digest
@@ -55,16 +55,12 @@ class PhotoSet:
         self._kinds, allowed = dataset.kinds()
         self._numbers: dict[int, Tensor] = {}
         self.notices, opened = list(dataset.notices), list[_Opened]()
-        pool = ThreadPoolExecutor(torch.get_num_threads())
-        try:
-            for done, result in enumerate(pool.map(self._open, dataset.samples), 1):
-                if isinstance(result, PhotoError):
-                    self.notices.append(f"Skipped {result}.")
-                else:
-                    opened.append(result)
-                tick(done / len(dataset.samples))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for done, result in enumerate(in_threads(self._open, dataset.samples), 1):
+            if isinstance(result, PhotoError):
+                self.notices.append(f"Skipped {result}.")
+            else:
+                opened.append(result)
+            tick(done / len(dataset.samples))
         if not opened:
             raise InputError(f"No photo of the data set can be used. {' '.join(self.notices[-3:])}")
         self.samples, self.digests = [one.sample for one in opened], [one.digest for one in opened]
@@ -89,8 +85,8 @@ class PhotoSet:
             content = read_bytes(sample.path)
             key = hashlib.sha256(content).hexdigest()[:32]
             if (entry := self._shelf.get(key)) is None:
-                whole = decode_photo(content, sample.path).pixels
-                self._shelf[key] = entry = resize(whole[None], self.size)[0], torch.tensor(whole.shape[1:])
+                whole = decode_photo(content, sample.path)
+                self._shelf[key] = entry = whole.resized(self.size), torch.tensor(whole.pixels.shape[1:])
         except PhotoError as error:
             return error
         pixels, (height, width) = entry[0], entry[1].tolist()

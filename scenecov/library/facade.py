@@ -254,8 +254,8 @@ class Library:
             (photo, name) if isinstance(photo, bytes) else (read_bytes(path := Path(str(photo)).expanduser()), path)
         )
         model = self.models.get(info)
-        pixels = model.prepare([decode_photo(content, named, model.size).pixels])
-        return np.frombuffer(encode(model, list(pixels))[0].embedding, "<f4")
+        pixels = decode_photo(content, named, model.size).resized(model.size)
+        return np.frombuffer(encode(model, [pixels])[0].embedding, "<f4")
 
     def photo(self, photo: PhotoRef, words: str = "", layout: Mapping[tuple[int, int], str] | None = None) -> Match:
         """One indexed photo, with how it stands to a query."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from scenecov.ops.dispatch import register
 from scenecov.ops.grid import Grid, check_grid, region_means
 from scenecov.ops.images import as_rgb
-from scenecov.ops.rules import HUE_REACH, HUE_SIDE, hexcone_hue
+from scenecov.ops.rules import hexcone_hue, hue_differences
 from scenecov.ops.tiles import tiles
 
 _TILE = 2**19  # pixels
@@ -27,8 +27,7 @@ def to_hsv(images: Tensor) -> Tensor:
 @cache
 def tables(device: torch.device) -> tuple[Tensor, Tensor]:
     """For the kernels: H where the histograms' table has its bin, and S at ``256·brightest + darkest`` channel."""
-    steps, levels = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH, torch.arange(256, device="cpu")
-    red_green, green_blue = torch.meshgrid(steps, steps, indexing="ij")
+    (red_green, green_blue), levels = hue_differences(), torch.arange(256, device="cpu")
     top, bottom = torch.meshgrid(levels, levels, indexing="ij")
     hues = to_hsv(torch.stack([red_green, 0 * red_green, -green_blue])[None])[0, 0]
     return hues.flatten().to(device), to_hsv(torch.stack([top, bottom, bottom])[None])[0, 1].flatten().to(device)

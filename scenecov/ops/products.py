@@ -21,7 +21,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         return F.linear(inputs, weight, bias)
     pixels = inputs.reshape(1, -1, 1, weight.shape[1]).contiguous().permute(0, 3, 1, 2)
     # Dilating one pixel changes nothing, but without it a single thread is not given to oneDNN.
-    outputs = F.conv2d(pixels, weight[:, :, None, None], bias, dilation=2 if torch.get_num_threads() == 1 else 1)
+    outputs = F.conv2d(pixels, weight[:, :, None, None], bias, dilation=2)
     return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
 
 

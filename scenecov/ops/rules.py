@@ -50,11 +50,16 @@ def _table(values: Tensor, device: torch.device) -> Tensor:
     return values.flatten().to(device, torch.uint8 if top < 2**8 else torch.int16 if top < 2**15 else torch.int32)
 
 
+def hue_differences() -> tuple[Tensor, ...]:
+    """R−G and G−B at each place of a table of hues."""
+    steps = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH
+    return torch.meshgrid(steps, steps, indexing="ij")
+
+
 @lru_cache(maxsize=16)
 def hue_table(hsv: bool, bins: int, device: torch.device) -> Tensor:
     """The hue bin at ``(R−G + HUE_REACH)·HUE_SIDE + (G−B + HUE_REACH)``."""
-    steps = torch.arange(HUE_SIDE, device="cpu") - HUE_REACH
-    red_green, green_blue = torch.meshgrid(steps, steps, indexing="ij")
+    red_green, green_blue = hue_differences()
     if hsv:
         turns, chroma = hexcone_hue(red_green, green_blue)
         return _table(ratio_bin(turns, 6 * chroma, bins), device)

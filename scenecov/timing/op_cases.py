@@ -47,8 +47,8 @@ def image_case(
     )
 
 
-def _on_gpu(tensor: Tensor, body: Work) -> Peers:
-    return {} if tensor.is_cpu else {"torch body": lambda: body}
+def _on_gpu(tensor: Tensor, body: Work, name: str = "torch body") -> Peers:
+    return {} if tensor.is_cpu else {name: lambda: body}
 
 
 def histogram_agreement(ours: Tensor, theirs: Any) -> Verdict:
@@ -253,8 +253,6 @@ def knn(inputs: Inputs) -> Iterator[Case]:
         def agree(ours: Any, theirs: Any, queries: Tensor = queries, base: Tensor = base) -> Verdict:
             return _nearest_agreement(queries, base, ours[1], theirs)
 
-        peers = _search_peers(queries, base, k)
-        if base.is_cuda:
-            peers["cdist + topk"] = partial(partial, _plain_knn, queries, base, k)
+        peers = _search_peers(queries, base, k) | _on_gpu(base, partial(_plain_knn, queries, base, k), "cdist + topk")
         ours = partial(ops.knn, queries, base, k)
         yield Case(f"{count} on {size:,} × {width}", count, ours, peers, agree, "queries", bytes_read=base.nbytes)
