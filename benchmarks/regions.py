@@ -11,10 +11,10 @@ from omegaconf import OmegaConf
 from scenecov.concepts import SVMClassifier
 from scenecov.concepts.regions import pure_regions
 from scenecov.data import Views
-from scenecov.data.files import cache_folder
+from scenecov.data.locations import cache_folder
+from scenecov.experiments.feature_store import FeatureStore
 from scenecov.experiments.launch import CONF
-from scenecov.experiments.photos import PhotoSet
-from scenecov.experiments.store import FeatureStore
+from scenecov.experiments.photo_set import PhotoSet
 from scenecov.features import HSIEdgeHistogram
 from scenecov.timing import tables
 from scenecov.timing.classifier_cases import svm_cases

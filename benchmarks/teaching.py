@@ -17,7 +17,7 @@ from omegaconf import open_dict
 from torch import Tensor
 
 import scenecov
-from scenecov.data.siftflow import CLASSES
+from scenecov.data.formats.siftflow_archive import CLASSES
 from scenecov.experiments.launch import CONF
 from scenecov.train import train
 

@@ -3,34 +3,26 @@
 Names resolve on first use, so ``import scenecov`` does not import torch.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from scenecov.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from scenecov.data.photos import read_image
     from scenecov.errors import InputError
     from scenecov.library import Library
     from scenecov.model import SceneModel, load
+    from scenecov.photos.batches import read_image
+    from scenecov.predictor import Predictor
 
-__all__ = ["InputError", "Library", "SceneModel", "load", "read_image"]
+__all__ = ["InputError", "Library", "Predictor", "SceneModel", "load", "read_image"]
 
 _HOMES = {
     "InputError": "errors",
     "Library": "library",
+    "Predictor": "predictor",
     "SceneModel": "model",
     "load": "model",
-    "read_image": "data.photos",
+    "read_image": "photos.batches",
 }
-_PACKAGES = ("ops", "data", "features", "concepts", "retrieval", "training")
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"scenecov.{_HOMES[name]}"), name)
-    if name in _PACKAGES:
-        return import_module(f"scenecov.{name}")
-    raise AttributeError(f"module 'scenecov' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, *_PACKAGES]
+_PACKAGES = dict.fromkeys(["ops", "data", "features", "concepts", "retrieval", "training"])
+__getattr__, __dir__ = lazy_names(__name__, {**_HOMES, **_PACKAGES})

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +14,14 @@ import torch
 from torch import Tensor, nn
 
 from scenecov import spec
+from scenecov.atomic import whole_file
 from scenecov.concepts import COVPool, Lesson
-from scenecov.data.labels import GRID
 from scenecov.errors import InputError, choices
 from scenecov.features import Encoder
 from scenecov.fitted import Fitted
 from scenecov.ops.grid import check_grid
-from scenecov.ops.images import as_bytes, resize
+from scenecov.ops.images import MIN_SIDE, as_bytes, resize
+from scenecov.retrieval.categories import best_categories
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
@@ -29,7 +31,7 @@ Images = Tensor | Sequence[Tensor]
 class Description(NamedTuple):
     """What a model says about a batch. A part that the model lacks is None."""
 
-    concept_map: Any  # (B, C, 10, 10)
+    concept_map: Any  # (B, C, rows, cols)
     cov: Any  # (B, areas·C)
     embedding: Tensor  # (B, E): the query-by-example vector
     category_scores: Any  # (B, categories)
@@ -77,6 +79,23 @@ class SceneModel(Fitted):
         self.scored, self.size, self.floor, self.note = scored, tuple(size), floor, note
 
     @property
+    def device(self) -> torch.device:
+        return next(chain(self.parameters(), self.buffers())).device
+
+    @cached_property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of regions. The features decide them, so they are asked, on a blank image."""
+        modes = {part: part.training for part in self.features.modules()}
+        with torch.no_grad():
+            rows, cols = self.features.eval()(self._blank(1)).shape[2:]
+        for part, training in modes.items():
+            part.training = training
+        return rows, cols
+
+    def _blank(self, count: int) -> Tensor:
+        return torch.zeros(count, 3, *self.size, dtype=torch.uint8, device=self.device)
+
+    @property
     def feature_names(self) -> list[str]:
         """A name for each entry of ``forward``'s result."""
         if self.pooling is None:
@@ -88,7 +107,7 @@ class SceneModel(Fitted):
         if self.pooling is not None:
             return self.pooling.areas * len(self.concepts)
         with torch.no_grad():
-            return self(self.trained_on.new_zeros(1, 3, *self.size, dtype=torch.uint8)).shape[1]
+            return self(self._blank(1)).shape[1]
 
     def prepare(self, images: Images) -> Tensor:
         """A batch, or a list of ``(C, H, W)`` images of any sizes, as uint8 ``(B, 3, *size)``."""
@@ -97,10 +116,9 @@ class SceneModel(Fitted):
                 raise InputError(
                     "A list must hold (3, H, W) or (1, H, W) tensors. Read files with scenecov.read_image."
                 )
-            empty = self.trained_on.new_empty(0, 3, *self.size, dtype=torch.uint8)
-            return torch.cat([self.prepare(image[None]) for image in images] or [empty])
+            return torch.cat([self.prepare(image[None]) for image in images]) if images else self._blank(0)
         batch = as_bytes(images)  # type: ignore[arg-type]
-        check_grid(GRID, batch.shape[2], batch.shape[3])
+        check_grid((MIN_SIDE, MIN_SIDE), batch.shape[2], batch.shape[3])
         return resize(batch, self.size).expand(-1, 3, -1, -1)
 
     def forward(self, images: Images) -> Tensor:
@@ -110,7 +128,7 @@ class SceneModel(Fitted):
         return self.pooling(self.forward_features(images))
 
     def forward_features(self, images: Images) -> Tensor:
-        """Concept shares ``(B, C, 10, 10)``, which sum to 1 in each region; without concepts, the region features."""
+        """Concept shares ``(B, C, rows, cols)``, which sum to 1 in each region; without concepts, the features."""
         features = self.features(self.prepare(images))
         if self.classifier is None:
             return features
@@ -137,9 +155,8 @@ class SceneModel(Fitted):
 
     def name_categories(self, category_scores: Tensor) -> list[str | None]:
         """Each photo's best category, or None where it is of none of them."""
-        scores, numbers = (values.tolist() for values in category_scores.max(1))
-        known = [self.floor is None or score >= self.floor for score in scores]
-        return [self.categories[number] if sure else None for number, sure in zip(numbers, known, strict=True)]
+        numbers = best_categories(category_scores.detach().float().cpu().numpy(), self.floor)
+        return [self.categories[number] if number >= 0 else None for number in numbers]
 
     def embed(self, cov: Tensor | None, features: Tensor) -> Tensor:
         if self.embedding is not None:
@@ -169,12 +186,12 @@ class SceneModel(Fitted):
             "encoders": {name: encoder.checksum() for name, encoder in borrowed.items()},
         }
         Path(folder).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-            files = {"model.safetensors": weights, "config.json": json.dumps(config, indent=1).encode() + b"\n"}
-            for name, content in files.items():
-                Path(scratch, name).write_bytes(content)
-            for name in files:
-                Path(scratch, name).replace(Path(folder, name))
+        with (
+            whole_file(Path(folder, "config.json")) as described,
+            whole_file(Path(folder, "model.safetensors")) as held,
+        ):
+            described.write_text(json.dumps(config, indent=1) + "\n")
+            held.write_bytes(weights)
 
 
 def model_folder(name: str | os.PathLike[str]) -> Path:

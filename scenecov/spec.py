@@ -39,7 +39,7 @@ def resolve(target: str, trust: Collection[str] | None = None) -> type[nn.Module
         raise InputError(f"Cannot import {target}: {error}. Is its package installed?") from error
     found = getattr(module, name, None)
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
-        known = [key for key, value in vars(module).items() if isinstance(value, type) and issubclass(value, nn.Module)]
+        known = [key for key, kind in inspect.getmembers(module, inspect.isclass) if issubclass(kind, nn.Module)]
         raise InputError(f"{target} is not a torch.nn.Module class. {choices(name, known) if known else ''}")
     require_trusted(found.__module__)  # a trusted module may have imported it from anywhere
     return found

@@ -50,7 +50,7 @@ def scenes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def photos(scenes):
     """Twelve of those scenes, as (12, 3, 96, 128) uint8."""
-    from scenecov.data.batches import read_batches
+    from scenecov.photos.batches import read_batches
 
     return next(read_batches(sorted(scenes.glob("images/*/*"))[::3], (96, 128)))
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov.errors import InputError
-from scenecov.ops.grid import Grid
+from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.products import Linear
 
 
@@ -47,7 +47,7 @@ class ContextNet(nn.Module):
         root: bool = True,
         dropout: float = 0.1,
         skip: float = 0.1,
-        grid: Grid = (10, 10),
+        grid: Grid = DEFAULT_GRID,
     ) -> None:
         super().__init__()
         self.in_features, self.num_concepts, self.width, self.depth = in_features, num_concepts, width, depth

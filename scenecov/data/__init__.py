@@ -1,16 +1,15 @@
 """Photos, their labels in several formats, and folds."""
 
-from scenecov.data.batches import map_batches, read_batches
-from scenecov.data.coco import coco
 from scenecov.data.dataset import Dataset, Sample, join
 from scenecov.data.demo import demo
-from scenecov.data.folders import folder
-from scenecov.data.grid import grid
+from scenecov.data.formats.category_folders import folder
+from scenecov.data.formats.coco_json import coco
+from scenecov.data.formats.grid_csv import grid
+from scenecov.data.formats.png_masks import masks
+from scenecov.data.formats.siftflow_archive import siftflow
 from scenecov.data.labels import RegionLabels
-from scenecov.data.masks import masks
-from scenecov.data.photos import read_image
-from scenecov.data.siftflow import siftflow
 from scenecov.data.views import Views
+from scenecov.photos.batches import map_batches, read_batches, read_image
 
 __all__ = [
     "Dataset",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from scenecov.data.labels import UNLABELLED, Meaning
-from scenecov.data.tables import NameFinder, fold_name, read_table, read_text
+from scenecov.data.text_files import NameFinder, fold_name, read_table, read_text
 from scenecov.errors import InputError, listing
 
 NO_CATEGORY = "none"  # the photo is known to be of none of the categories

@@ -10,8 +10,8 @@ from PIL import Image
 
 from scenecov.data import drawing
 from scenecov.data.dataset import Dataset
-from scenecov.data.files import cache_folder
-from scenecov.data.masks import masks
+from scenecov.data.formats.png_masks import masks
+from scenecov.data.locations import cache_folder
 from scenecov.errors import require_positive
 
 NOTE = (

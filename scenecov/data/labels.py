@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from scenecov.data.tables import fold_name
+from scenecov.data.text_files import fold_name
 from scenecov.errors import InputError, choices, listing
 from scenecov.ops.grid import region_areas, region_counts
 

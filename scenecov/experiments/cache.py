@@ -1,7 +1,5 @@
 """Tensors on disk, one file for each photo and view, so that work can stop anywhere and runs can share it."""
 
-import os
-import threading
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,15 +8,16 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from scenecov.atomic import whole_file
+
 Entry = tuple[Tensor, ...]
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Write a safetensors file, whole or not at all."""
-    scratch = path.with_name(f".{os.getpid()}-{threading.get_ident()}.tmp")
     dense = {key: value.detach().cpu().clone(memory_format=torch.contiguous_format) for key, value in tensors.items()}
-    scratch.write_bytes(safetensors.torch.save(dense))
-    scratch.replace(path)
+    with whole_file(path, durable=False) as scratch:  # a damaged file is made again
+        scratch.write_bytes(safetensors.torch.save(dense))
 
 
 def read_tensors(path: Path) -> dict[str, Tensor] | None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from scenecov.data.tables import as_text
+from scenecov.data.text_files import as_text
 from scenecov.errors import InputError, choices
 from scenecov.experiments.results import metric_names
 from scenecov.terminal import say

@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from scenecov.concepts.picture import color_of
-from scenecov.experiments.photos import UNKNOWN
+from scenecov.experiments.photo_set import UNKNOWN
 from scenecov.experiments.results import RowResult
 from scenecov.retrieval.metrics import RECALLS, precision_curve
 

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from scenecov import spec
 from scenecov.data import RegionLabels
 from scenecov.errors import InputError
+from scenecov.experiments.feature_store import FeatureStore, is_fixed
 from scenecov.experiments.fingerprint import digest
-from scenecov.experiments.photos import UNKNOWN
+from scenecov.experiments.photo_set import UNKNOWN
 from scenecov.experiments.settings import ANNOTATED, Method
-from scenecov.experiments.store import FeatureStore, is_fixed
 from scenecov.model import Description, SceneModel
 
 _DESCRIBE_BATCH = 128

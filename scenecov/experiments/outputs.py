@@ -9,7 +9,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from scenecov.data.tables import write_table
+from scenecov.data.text_files import write_table
 from scenecov.experiments.results import RowResult, metric_names
 from scenecov.terminal import print_table, say
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from scenecov.experiments.photos import UNKNOWN, PhotoSet
+from scenecov.experiments.photo_set import UNKNOWN, PhotoSet
 from scenecov.experiments.scoring import Scores
 from scenecov.retrieval.metrics import equal_error_rate
 

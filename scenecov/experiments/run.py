@@ -13,17 +13,17 @@ from omegaconf import DictConfig
 
 from scenecov import spec
 from scenecov.data import Views
-from scenecov.data.files import cache_folder
 from scenecov.data.folds import UNUSED
+from scenecov.data.locations import cache_folder
 from scenecov.errors import InputError
 from scenecov.experiments import outputs, scoring
+from scenecov.experiments.feature_store import FeatureStore
 from scenecov.experiments.fingerprint import code_digest, digest, module_digest
 from scenecov.experiments.fitting import Fitter
-from scenecov.experiments.folder import RunFolder, kept_scores, refuse_finished
-from scenecov.experiments.photos import PhotoSet
+from scenecov.experiments.photo_set import PhotoSet
 from scenecov.experiments.results import RowResult
+from scenecov.experiments.run_folder import RunFolder, kept_scores, refuse_finished
 from scenecov.experiments.settings import Method, methods_of, plain
-from scenecov.experiments.store import FeatureStore
 from scenecov.model import load
 from scenecov.ops.devices import pick_device
 from scenecov.terminal import progress, say

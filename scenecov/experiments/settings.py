@@ -7,7 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from scenecov.errors import InputError, choices, listing
-from scenecov.experiments.photos import PhotoSet
+from scenecov.experiments.photo_set import PhotoSet
 
 ANNOTATED = "annotated"  # as a classifier: take the concept map from the region labels
 

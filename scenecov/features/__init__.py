@@ -3,9 +3,9 @@
 from scenecov.features.color import ColorMoments, MeanColor, Wavelet
 from scenecov.features.compose import Composite, Join, Rescaled
 from scenecov.features.encoder import Encoder
-from scenecov.features.histograms import EdgeHistogram, HSIEdgeHistogram, HSIHistogram, HSVHistogram
 from scenecov.features.points import DenseSIFT, KeypointSIFT
-from scenecov.features.words import Vocabulary, WeightedColorMoments, WordHistogram
+from scenecov.features.region_histograms import EdgeHistogram, HSIEdgeHistogram, HSIHistogram, HSVHistogram
+from scenecov.features.vocabulary import Vocabulary, WeightedColorMoments, WordHistogram
 
 __all__ = [
     "ColorMoments",

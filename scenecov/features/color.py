@@ -5,14 +5,14 @@ from torch import Tensor, nn
 
 from scenecov import ops
 from scenecov.features.compose import over_grids
-from scenecov.ops.grid import Grid
+from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.images import as_rgb, resize
 
 
 class ColorMoments(nn.Module):
     """:func:`scenecov.ops.color_moments` on a grid, or on a pyramid of levels 0 to ``pyramid``."""
 
-    def __init__(self, grid: Grid = (10, 10), pyramid: int | None = None, grey: bool = False) -> None:
+    def __init__(self, grid: Grid = DEFAULT_GRID, pyramid: int | None = None, grey: bool = False) -> None:
         super().__init__()
         self.grid, self.pyramid, self.grey = grid, pyramid, grey
 
@@ -23,7 +23,7 @@ class ColorMoments(nn.Module):
 class Wavelet(nn.Module):
     """:func:`scenecov.ops.wavelet_features`."""
 
-    def __init__(self, grid: Grid = (10, 10), grey: bool = False) -> None:
+    def __init__(self, grid: Grid = DEFAULT_GRID, grey: bool = False) -> None:
         super().__init__()
         self.grid, self.grey = grid, grey
 
@@ -34,7 +34,7 @@ class Wavelet(nn.Module):
 class MeanColor(nn.Module):
     """Brightness, red against green and blue against yellow, in ``parts`` × ``parts`` blocks of each region."""
 
-    def __init__(self, grid: Grid = (10, 10), parts: int = 2) -> None:
+    def __init__(self, grid: Grid = DEFAULT_GRID, parts: int = 2) -> None:
         super().__init__()
         self.grid, self.parts = grid, parts
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov.errors import InputError
-from scenecov.ops.grid import Grid
+from scenecov.layout import Grid
 from scenecov.ops.images import as_bytes, resize
 
 

@@ -2,13 +2,14 @@
 
 import difflib
 import hashlib
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from scenecov.errors import InputError, listing
-from scenecov.ops.grid import Grid, overlaps
+from scenecov.layout import DEFAULT_GRID, Grid, overlaps
 from scenecov.ops.images import as_rgb, resize
 from scenecov.ops.products import Linear
 
@@ -29,7 +30,7 @@ class Encoder(nn.Module):
         self,
         name: str = DINOV2_S,
         size: int = 140,
-        grid: Grid = (10, 10),
+        grid: Grid = DEFAULT_GRID,
         finetune: int = 0,
         pretrained: bool = True,
         stored: bool = True,
@@ -80,7 +81,8 @@ class Encoder(nn.Module):
         if (height, width) == (rows, cols):
             return found
         down, across = (
-            overlaps(n, cells, found.device).to(found.dtype) / n for n, cells in ((height, rows), (width, cols))
+            overlaps(n, cells, partial(torch.arange, device=found.device)).to(found.dtype) / n
+            for n, cells in ((height, rows), (width, cols))
         )
         return down @ found @ across.T
 

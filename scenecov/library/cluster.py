@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from scenecov.data.photos import PhotoError, read_bytes
-from scenecov.data.workers import chunks
 from scenecov.errors import InputError
-from scenecov.library.database import key_path
 from scenecov.library.encoding import Opened, content_digest, encode, open_files
 from scenecov.library.indexing import Encoder, File, Found, Indexer
+from scenecov.library.store.database import key_path
 from scenecov.model import load
 from scenecov.ops.devices import pick_device
+from scenecov.photos.decoding import PhotoError, read_bytes
+from scenecov.workers import chunks
 
 _ROUND = 100_000  # files that the first process keeps track of at once
 _BLOCK = 64  # files in one task, which is what a lost worker costs

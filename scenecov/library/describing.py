@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from scenecov.concepts import picture
-from scenecov.data.batches import stack
-from scenecov.data.files import walk_photos
-from scenecov.data.photos import PhotoError, as_picture, read_image
+from scenecov.data.locations import walk_photos
 from scenecov.errors import InputError
 from scenecov.library.encoding import open_files
 from scenecov.library.records import PathLike
 from scenecov.model import load
 from scenecov.ops.devices import pick_device
+from scenecov.photos.batches import stack
+from scenecov.photos.decoding import PhotoError, as_picture, read_image
 
 
 class Described(NamedTuple):

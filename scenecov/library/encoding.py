@@ -11,14 +11,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from scenecov.data import gpu_jpeg
-from scenecov.data.batches import batch_size, stack
-from scenecov.data.photos import Photo, PhotoError, as_picture, decode_photo, read_bytes
-from scenecov.data.workers import in_threads
-from scenecov.library.database import Database
 from scenecov.library.records import PathLike, Vectors
+from scenecov.library.store.database import Database
 from scenecov.model import SceneModel
 from scenecov.ops.images import resize
+from scenecov.photos import gpu_jpeg
+from scenecov.photos.batches import batch_size, stack
+from scenecov.photos.decoding import Photo, PhotoError, as_picture, decode_photo, read_bytes
+from scenecov.workers import in_threads
 
 THUMBNAIL = 384  # pixels on the longer side
 _PATIENCE = 5.0  # seconds that a batch may wait to fill

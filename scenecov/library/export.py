@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from scenecov.data.tables import write_table
-from scenecov.data.workers import chunks
+from scenecov.data.text_files import write_table
 from scenecov.errors import InputError
-from scenecov.library.database import Database
 from scenecov.library.records import ModelInfo, PathLike
+from scenecov.library.store.database import Database
+from scenecov.workers import chunks
 
 _FACTS = ("name", "path", "taken", "category", "photo")
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from scenecov.errors import InputError, listing
-from scenecov.library.database import Database, inside, key_path, path_key
 from scenecov.library.records import PathLike
+from scenecov.library.store.database import Database, inside, key_path, path_key
 
 
 def resolved(path: PathLike) -> Path:

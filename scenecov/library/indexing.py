@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from scenecov.data.files import walk_photos
+from scenecov.data.locations import walk_photos
 from scenecov.library import columns
-from scenecov.library.database import Database, inside, key_path, path_key
 from scenecov.library.encoding import Opened, encode, open_files
 from scenecov.library.folders import excluder, known_folders, stamp_of
 from scenecov.library.models import Models
 from scenecov.library.records import ModelInfo, Progress, Summary, Vectors
+from scenecov.library.store.database import Database, inside, key_path, path_key
 
 UNREADABLE = "cannot be read"  # how the cause starts for a file that the system refuses
 

@@ -12,17 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from scenecov.data.batches import batch_size
-from scenecov.data.photos import decode_photo
-from scenecov.data.workers import chunks, in_threads
 from scenecov.errors import InputError
 from scenecov.features import Encoder
 from scenecov.library import columns
-from scenecov.library.database import Database
 from scenecov.library.encoding import encode, original
 from scenecov.library.records import ModelInfo, PathLike, Progress
+from scenecov.library.store.database import Database
 from scenecov.model import SceneModel, load, model_folder, read_config
 from scenecov.ops.devices import pick_device
+from scenecov.photos.batches import batch_size
+from scenecov.photos.decoding import decode_photo
+from scenecov.workers import chunks, in_threads
 
 UNDO_DEPTH = 5  # lessons that can be undone one by one; past them, undoing goes to the untaught model
 

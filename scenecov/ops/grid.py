@@ -1,14 +1,11 @@
 """The region grid: row ``r`` of ``rows`` covers pixel rows ``r·H//rows`` up to ``(r+1)·H//rows``, columns likewise."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
+from scenecov.layout import Grid
 from scenecov.ops.products import full_precision
-
-Grid = Sequence[int]
 
 
 def check_grid(grid: Grid, height: int, width: int) -> tuple[int, int]:
@@ -62,9 +59,3 @@ def region_means(values: Tensor, grid: Grid) -> Tensor:
 
     with full_precision(values):
         return weights(values.shape[2], grid[0]) @ (values @ weights(values.shape[3], grid[1]).T)
-
-
-def overlaps(cells: int, bands: int, device: torch.device) -> Tensor:
-    """``(bands, cells)`` int64: how much of each equal band each equal cell covers. A band's row sums to ``cells``."""
-    cell_top, band_top = torch.arange(cells, device=device) * bands, torch.arange(bands, device=device)[:, None] * cells
-    return (torch.minimum(cell_top + bands, band_top + cells) - torch.maximum(cell_top, band_top)).clamp(min=0)

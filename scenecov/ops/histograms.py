@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
+from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops import rules
 from scenecov.ops.dispatch import register
-from scenecov.ops.grid import Grid, check_grid, region_areas, region_counts
+from scenecov.ops.grid import check_grid, region_areas, region_counts
 from scenecov.ops.images import as_bytes, grey
 
 MAX_BINS = 1024
@@ -71,7 +72,7 @@ def _histogram(
     return torch.ops.scenecov.histogram.default(images, grid, hsv, bins, threshold)
 
 
-def hsi_histogram(images: Tensor, grid: Grid = (10, 10), bins: Sequence[int] = (36, 32, 16)) -> Tensor:
+def hsi_histogram(images: Tensor, grid: Grid = DEFAULT_GRID, bins: Sequence[int] = (36, 32, 16)) -> Tensor:
     """Hue, saturation and intensity histograms: ``(B, sum(bins), rows, cols)`` float32. Each block sums to 1.
 
     ``images`` is ``(B, 3, H, W)`` or ``(B, 1, H, W)``, uint8 or float in [0, 1].
@@ -83,12 +84,12 @@ def hsi_histogram(images: Tensor, grid: Grid = (10, 10), bins: Sequence[int] = (
     return _histogram(images, grid, False, bins, None, 0.0)
 
 
-def hsv_histogram(images: Tensor, grid: Grid = (10, 10), bins: Sequence[int] = (36, 32, 16)) -> Tensor:
+def hsv_histogram(images: Tensor, grid: Grid = DEFAULT_GRID, bins: Sequence[int] = (36, 32, 16)) -> Tensor:
     """As :func:`hsi_histogram`, for hexcone hue, ``S = 1 − min/max`` and ``V = max``."""
     return _histogram(images, grid, True, bins, None, 0.0)
 
 
-def edge_histogram(images: Tensor, grid: Grid = (10, 10), bins: int = 72, threshold: float = 32.0) -> Tensor:
+def edge_histogram(images: Tensor, grid: Grid = DEFAULT_GRID, bins: int = 72, threshold: float = 32.0) -> Tensor:
     """The share of each region's pixels that are edges, by gradient direction: ``(B, bins, rows, cols)`` float32.
 
     An edge is a pixel whose Sobel gradient of ``(R+G+B)//3`` is at least ``threshold`` long.
@@ -102,7 +103,7 @@ def edge_histogram(images: Tensor, grid: Grid = (10, 10), bins: int = 72, thresh
 
 def hsi_edge_histogram(
     images: Tensor,
-    grid: Grid = (10, 10),
+    grid: Grid = DEFAULT_GRID,
     bins: Sequence[int] = (36, 32, 16),
     edge_bins: int = 72,
     threshold: float = 32.0,

@@ -7,8 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from scenecov.errors import InputError
+from scenecov.layout import DEFAULT_GRID
 from scenecov.ops.dispatch import register
 
+MIN_SIDE = min(DEFAULT_GRID)  # pixels: no model or reader takes a thinner image
 _EXPECTED = "Pass a (B, 3, H, W) or (B, 1, H, W) tensor, uint8 or float in [0, 1]"
 _OVERSHOOT = 0.5  # a bicubic resize can leave [0, 1] by up to 0.45
 

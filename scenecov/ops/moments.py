@@ -5,8 +5,9 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
+from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.dispatch import register
-from scenecov.ops.grid import Grid, check_grid, region_means
+from scenecov.ops.grid import check_grid, region_means
 from scenecov.ops.images import as_rgb
 from scenecov.ops.rules import hexcone_hue, hue_differences
 from scenecov.ops.tiles import tiles
@@ -53,7 +54,7 @@ def _fake(values: int, images: Tensor, grid: list[int]) -> Tensor:
 register("moments", _SCHEMA, moments_body, partial(_fake, 6))
 
 
-def color_moments(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
+def color_moments(images: Tensor, grid: Grid = DEFAULT_GRID) -> Tensor:
     """The mean and standard deviation of H, of S and of V, each in [0, 1]: ``(B, 6, rows, cols)`` float32.
 
     >>> color_moments(torch.tensor([0.0, 1.0]).view(1, 1, 1, 2), grid=(1, 1)).flatten().tolist()
@@ -88,7 +89,7 @@ def wavelet_body(images: Tensor, grid: list[int]) -> Tensor:
 register("wavelet", _SCHEMA, wavelet_body, partial(_fake, 18))
 
 
-def wavelet_features(images: Tensor, grid: Grid = (10, 10)) -> Tensor:
+def wavelet_features(images: Tensor, grid: Grid = DEFAULT_GRID) -> Tensor:
     """Haar detail in H, in S and in V: ``(B, 18, rows, cols)`` float32.
 
     Each channel has six values: the mean magnitude of the horizontal, vertical and diagonal details at level 1, then

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
+from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.dispatch import register
-from scenecov.ops.grid import Grid, cell_of, check_grid
+from scenecov.ops.grid import cell_of, check_grid
 from scenecov.ops.products import products
 
 
@@ -68,7 +69,7 @@ register("word_histogram", _SCHEMA, word_histogram_body, _fake_counts)
 
 
 def word_histogram(
-    words: Tensor, centres: Tensor, num_words: int, size: Sequence[int], grid: Grid = (10, 10)
+    words: Tensor, centres: Tensor, num_words: int, size: Sequence[int], grid: Grid = DEFAULT_GRID
 ) -> Tensor:
     """How often each word occurs in each region: ``(B, num_words, rows, cols)`` float32 counts.
 

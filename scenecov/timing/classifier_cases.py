@@ -11,9 +11,9 @@ from scenecov import ops
 from scenecov.concepts import ContextNet, KNNClassifier, SVMClassifier
 from scenecov.concepts.regions import pure_regions
 from scenecov.data import RegionLabels, demo
-from scenecov.data.batches import read_batches
 from scenecov.data.labels import mask_shares
 from scenecov.model import SceneModel
+from scenecov.photos.batches import read_batches
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work, same
 from scenecov.timing.op_cases import Peers, peer

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from scenecov.data import demo, read_image
-from scenecov.data.files import existing_folder, photos_by_name
-from scenecov.data.photos import PhotoError, read_resized
+from scenecov.data import demo, read_batches, read_image
+from scenecov.data.locations import existing_folder, photos_by_name
 from scenecov.errors import InputError, choices
 from scenecov.ops.devices import pick_device
+from scenecov.photos.files import PhotoError
 
 _PIXELS = 2**23  # in a usual batch
 _MOST_PIXELS = 2**27
@@ -108,7 +108,7 @@ class Inputs:
         size, generator = (shape.height, shape.width), torch.Generator().manual_seed(0)
         if shape.kind == "photos":
             files = self.files[:: max(1, len(self.files) // shape.batch)][: shape.batch]
-            distinct = torch.stack([read_resized(file, size) for file in files])
+            distinct = torch.cat(list(read_batches(files, size)))
             images = distinct[torch.arange(shape.batch) % len(distinct)]
         else:
             drawn = size if shape.kind == "noise" else (1, 1)

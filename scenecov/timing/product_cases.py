@@ -18,13 +18,13 @@ from torch import Tensor
 
 from scenecov import ops, spec
 from scenecov.data import read_image
-from scenecov.data.batches import batch_size, map_batches, read_batches
-from scenecov.data.photos import as_picture, read_resized
 from scenecov.features import Encoder
 from scenecov.library import Library, columns
-from scenecov.library.database import path_key
+from scenecov.library.store.database import path_key
 from scenecov.model import SceneModel, load, model_folder, read_config
 from scenecov.ops.images import resize
+from scenecov.photos.batches import batch_size, map_batches, read_batches
+from scenecov.photos.decoding import as_picture, read_resized
 from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Verdict, Work, close, graphed
 from scenecov.timing.op_cases import Peers, histogram_agreement, image_case, peer

@@ -1,17 +1,20 @@
 """Training by gradient descent. Lightning takes seconds to import, so it loads with the names that need it."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from scenecov.training.losses import region_loss, retrieval_loss
+from scenecov.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from scenecov.training.losses import region_loss, retrieval_loss
     from scenecov.training.module import SceneModule, TrainingSet, train
 
 __all__ = ["SceneModule", "TrainingSet", "region_loss", "retrieval_loss", "train"]
 
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module("scenecov.training.module"), name)
-    raise AttributeError(f"module 'scenecov.training' has no attribute {name!r}")
+_HOMES = {
+    "SceneModule": "module",
+    "TrainingSet": "module",
+    "region_loss": "losses",
+    "retrieval_loss": "losses",
+    "train": "module",
+}
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -17,9 +17,9 @@ from starlette.concurrency import run_in_threadpool
 from scenecov.concepts.picture import color_of
 from scenecov.errors import InputError
 from scenecov.library import Library, Match, QueryError
-from scenecov.library.conditions import Category, Condition, Group, OwnCategory, Share
-from scenecov.library.query import spell
 from scenecov.library.records import Array
+from scenecov.library.search.conditions import Category, Condition, Group, OwnCategory, Share
+from scenecov.library.search.parser import spell
 from scenecov.terminal import printable
 from scenecov.web.guard import MAX_UPLOAD
 

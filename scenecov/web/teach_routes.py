@@ -12,7 +12,7 @@ from scenecov.concepts.picture import color_of
 from scenecov.errors import InputError
 from scenecov.library import Library
 from scenecov.library.records import Progress
-from scenecov.library.teaching import Draft
+from scenecov.library.teacher import Draft
 from scenecov.terminal import printable
 from scenecov.web.search_routes import PhotoId, top_names
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from scenecov import InputError, data
 from scenecov.data.folds import ALWAYS_TRAINING, UNUSED
-from scenecov.experiments.photos import PhotoSet
+from scenecov.experiments.photo_set import PhotoSet
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from PIL import Image
 from pycocotools import mask as rle
 
 from scenecov import InputError, data
-from scenecov.data.labelmap import read_labelmap
-from scenecov.experiments.photos import PhotoSet
+from scenecov.data.formats.labelmap import read_labelmap
+from scenecov.experiments.photo_set import PhotoSet
 
 COLORS = np.array([(0, 0, 0), (128, 128, 128), (0, 0, 200), (64, 0, 0)], np.uint8)
 CVAT = "# label:color_rgb:parts:actions\nvoid:0,0,0::\nsky:128,128,128::\nopen water:0,0,200::\nmountain:64,0,0::\n"

@@ -14,7 +14,7 @@ from scenecov import InputError
 from scenecov.data.drawing import draw_scene
 from scenecov.experiments import run
 from scenecov.experiments.comparison import compare
-from scenecov.experiments.store import FeatureStore
+from scenecov.experiments.feature_store import FeatureStore
 
 pytestmark = pytest.mark.filterwarnings("ignore:GPU available but not used")
 

@@ -14,9 +14,9 @@ from rawfiles import dng
 
 import scenecov
 from scenecov import InputError, Library
-from scenecov.data import gpu_jpeg
 from scenecov.data.demo import write_demo
 from scenecov.library import encoding
+from scenecov.photos import gpu_jpeg
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="needs links, signals and names that are not UTF-8")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scenecov.library import QueryError
-from scenecov.library.query import Language, spell
+from scenecov.library.search.parser import Language, spell
 
 CONCEPTS = "sky water grass trunks foliage field rocks flowers sand snow building road other".split()
 LANGUAGE = Language(CONCEPTS, "coast forest highway insidecity mountain opencountry street tallbuilding".split())

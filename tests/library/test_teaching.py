@@ -7,7 +7,7 @@ from PIL import Image
 
 import scenecov
 from scenecov import InputError, Library
-from scenecov.experiments.photos import PhotoSet
+from scenecov.experiments.photo_set import PhotoSet
 
 
 def patch_of(number):

@@ -3,7 +3,7 @@ import torch
 
 from scenecov import InputError, ops
 from scenecov.ops.neighbors import nearest_body
-from scenecov.retrieval.search import faiss_knn
+from scenecov.retrieval.examples import faiss_knn
 
 
 def exact(queries, base):

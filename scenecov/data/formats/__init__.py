@@ -1,0 +1,1 @@
+"""The formats that labelled sets come in. Each gives a ``Dataset``."""

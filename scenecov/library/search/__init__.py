@@ -1,0 +1,1 @@
+"""From words and examples to a ranking. It imports no torch."""

@@ -1,0 +1,1 @@
+"""From files to pixels: walking folders, decoding, and the one reader that everything else uses."""

@@ -1,0 +1,132 @@
+"""Running a model on tensors or files. Every command does it this way, and the benchmark times it."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from scenecov.errors import InputError, choices, require_positive
+from scenecov.model import Description, Images, SceneModel, load
+from scenecov.ops import devices
+from scenecov.photos.files import PhotoFile
+from scenecov.photos.reader import Batch, Photo, Reader, Source
+
+_PRECISIONS = {"auto": torch.float32, "float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+Outputs = Sequence[Tensor | None]  # each with a row for each image
+
+
+class Described(NamedTuple):
+    """A batch of files. ``description`` has a row for each of ``paths``."""
+
+    photos: list[Photo]  # every file of the batch, with its problem, or its size and the time that it was taken
+    description: Description
+
+    @property
+    def paths(self) -> list[Path]:
+        return [_path_of(photo) for photo in self.photos if photo.decoded]
+
+    @property
+    def skipped(self) -> list[tuple[Path, str]]:
+        """The files that could not be read, each with the cause."""
+        return [(_path_of(photo), photo.problem.cause) for photo in self.photos if photo.problem]
+
+
+def _path_of(photo: Photo) -> Path:
+    source: Any = photo.source
+    return Path(source.name if isinstance(source, PhotoFile) else source)
+
+
+class Predictor:
+    """Runs ``model``, which is a shipped name, a folder or a ``SceneModel``, without gradients.
+
+    It keeps a copy of a model that it is given, so neither sees the other's later changes. ``precision`` is
+    "float32", which "auto" also means, "bfloat16" or "float16". A batch that runs out of memory is split, and later
+    batches stay that small. Several threads may call it at once.
+
+    >>> Predictor("fast")(torch.zeros(2, 3, 40, 60)).cov.shape
+    torch.Size([2, 39])
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | SceneModel,
+        device: str | torch.device | None = "auto",
+        precision: str = "auto",
+        batch_size: int | None = None,
+        trust: Collection[str] = (),
+    ) -> None:
+        if precision not in _PRECISIONS:
+            raise InputError(f"{precision!r} is not a precision. {choices(str(precision), _PRECISIONS)}")
+        self.device, self.dtype = devices.pick_device(device), _PRECISIONS[precision]
+        self.batch_size = devices.batch_size(self.device) if batch_size is None else batch_size
+        require_positive(batch_size=self.batch_size)
+        own = deepcopy(model) if isinstance(model, SceneModel) else load(model, trust)
+        self.model = own.float().to(self.device).eval().requires_grad_(False)
+
+    def __call__(self, images: Images) -> Description:
+        """What ``model.describe`` gives, in float32 on the predictor's device. ``images`` may be on any device."""
+        return Description(*self.run(self.model.describe, images))  # type: ignore[arg-type]
+
+    def files(
+        self,
+        paths: Iterable[Source],
+        *,
+        total: int = 0,
+        known: Callable[[str], bool] | None = None,
+        thumbnails: bool = False,
+    ) -> Iterator[Described]:
+        """Describe photo files, a batch at a time and in order. A file that cannot be read is in ``skipped``.
+
+        The other arguments are the :class:`Reader`'s.
+        """
+        if isinstance(paths, str | os.PathLike):
+            paths = [paths]
+
+        def describe(batch: Batch) -> Described:
+            return Described(batch.photos, self(batch.pixels))
+
+        reader = Reader(self.model.size, self.device, known, thumbnails, self.model.grid)
+        return reader.map(describe, paths, self.batch_size, total)
+
+    def run(self, step: Callable[[Any], Outputs], images: Images) -> Outputs:
+        """Any ``step`` of the model on ``images``, in batches that fit."""
+        if not isinstance(images, list | tuple) and getattr(images, "ndim", 0) != 4:
+            return step(images)  # the model says what is wrong with them
+        results, done = list[Outputs](), 0
+        while done < len(images) or not results:
+            some = images[done : done + self.batch_size]
+            if (found := self._attempt(step, some)) is not None:
+                results.append(found)
+                done += len(some)
+            elif len(some) > 1:
+                self.batch_size = min(self.batch_size, len(some) // 2)
+            else:
+                raise MemoryError(f"There is not enough memory on {self.device} to run the model on even one photo.")
+        if len(results) == 1:
+            return results[0]
+        return [None if parts[0] is None else torch.cat(parts) for parts in zip(*results, strict=True)]
+
+    def _attempt(self, step: Callable[[Any], Outputs], images: Images) -> Outputs | None:
+        """None if memory runs out. By then the error is let go, and with it the tensors that its frames held."""
+        try:
+            with torch.no_grad(), torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+                return [None if part is None else part.float() for part in step(self._moved(images))]
+        except (RuntimeError, MemoryError) as error:
+            if not _is_out_of_memory(error):
+                raise
+        return None
+
+    def _moved(self, images: Any) -> Any:
+        if isinstance(images, list | tuple):
+            return [self._moved(image) for image in images]
+        return images.to(self.device) if isinstance(images, Tensor) else images
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """CUDA's allocator and NumPy have types for it. torch on a CPU or MPS, and oneDNN, raise a plain RuntimeError."""
+    phrases = "can't allocate memory", "not enough memory", "out of memory", "could not create a primitive", "bad_alloc"
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(phrase in str(error) for phrase in phrases)
