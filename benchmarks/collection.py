@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
-from urllib.request import urlopen
+from urllib.request import HTTPCookieProcessor, build_opener
 
 import psutil
 from held_out import print_markdown
@@ -37,10 +37,11 @@ def command(*arguments: object) -> Callable[[], object]:
 def served(index: Path, rows: list[list[str]]) -> None:
     arguments = [sys.executable, "-m", "scenecov.cli", "serve", "--index", str(index), "--port", "0"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        address, memory = server.stdout.readline().strip(), []
+        link, memory, browser = server.stdout.readline().strip(), [], build_opener(HTTPCookieProcessor())
+        browser.open(link).close()  # its token becomes a cookie
 
         def ask(query: str) -> bytes:
-            return urlopen(f"{address}api/search?{query}").read()
+            return browser.open(f"{link.partition('?')[0]}api/search?{query}").read()
 
         try:
             rows.append(["The page's search, 60 results", milliseconds(lambda: ask("q=sky+at+the+top,+water"))])
@@ -55,11 +56,11 @@ def served(index: Path, rows: list[list[str]]) -> None:
 
 def main(photos: Path, index: Path) -> None:
     library = scenecov.Library(index)
-    if not library.database.exists:
-        grow = "import sys, scenecov; from scenecov.timing.product_cases import add_made_up_rows as add; "
+    if not library.store.database.exists:
+        grow = "import sys, scenecov; from scenecov.timing.library_cases import add_made_up_rows as add; "
         grow += "l = scenecov.Library(sys.argv[1]); l.index(sys.argv[2], 'fast'); add(l, 10**6 - len(l))"
         command("-c", grow, index, photos)()
-    example, made_up = library.database.paths(1)[0], library.folders[0] / "made-up"
+    example, made_up = library.store.files.paths(1)[0], library.folders[0] / "made-up"
     searches = {
         "By amounts": {"words": WORDS},
         "By places": {"words": "sky at the top, water on the left"},

@@ -17,7 +17,7 @@ class Labelled(NamedTuple):
     source: str
     sample: Sample
     classes: list[str]
-    shares: Tensor  # (classes, 10, 10); sample.meanings has each class's concepts
+    shares: Tensor  # (classes, rows, cols); sample.meanings has each class's concepts
 
 
 def scenery(root: Path) -> Any:

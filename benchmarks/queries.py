@@ -46,34 +46,38 @@ QUERIES = {
 }
 
 
+def one_concept(meaning: tuple[str, ...]) -> str:
+    """Trees and plants are foliage; a mountain, which may be any of four, is none."""
+    if "foliage" in meaning and "rocks" not in meaning:
+        return "foliage"
+    if meaning == ("field", "grass"):
+        return "grass"
+    return meaning[0] if len(meaning) == 1 else ""
+
+
+def concept_shares(photo: Labelled, counts_for: list[list[bool]]) -> torch.Tensor:
+    """``(C, rows, cols)``, given which classes count for each concept."""
+    return torch.einsum("ck,kyx->cyx", torch.tensor(counts_for).float(), photo.shares)
+
+
+def as_columns(maps: list[torch.Tensor]) -> dict[str, np.ndarray]:
+    cells = torch.stack(maps, 3)
+    return {"shares": cells.mean((1, 2)).numpy(), "cells": (255 * cells).round().byte().numpy()}
+
+
 def true_columns(photos: list[Labelled], concepts: list[str]) -> dict[str, np.ndarray]:
     """The masks as the library's own columns."""
     maps = []
     for photo in photos:
-        # Trees and plants are foliage; a mountain, which may be any of four, is none.
-        names = [
-            "foliage"
-            if "foliage" in m and "rocks" not in m
-            else "grass"
-            if m == ("field", "grass")
-            else m[0]
-            if len(m) == 1
-            else ""
-            for m in photo.sample.meanings
-        ]
-        maps.append(
-            torch.tensor([[name == concept for name in names] for concept in concepts]).float()
-            @ photo.shares.flatten(1)
-        )
-    cells = torch.stack(maps, 2)
-    return {"shares": cells.mean(1).numpy(), "cells": (255 * cells).round().byte().numpy()}
+        names = [one_concept(meaning) for meaning in photo.sample.meanings]
+        maps.append(concept_shares(photo, [[name == concept for name in names] for concept in concepts]))
+    return as_columns(maps)
 
 
 def may_be_true(photo: Labelled, condition: Any, truth: dict[str, np.ndarray], concepts: list[str]) -> bool:
     """Whether a miss might be the mask's: the query holds if its ambiguous and unlabelled pixels go its way."""
-    allowed = torch.tensor([[not m or concept in m for m in photo.sample.meanings] for concept in concepts]).float()
-    most = (allowed @ photo.shares.flatten(1))[:, :, None]
-    generous = {"shares": most.mean(1).numpy(), "cells": (255 * most).round().byte().numpy()}
+    allowed = [[not meaning or concept in meaning for meaning in photo.sample.meanings] for concept in concepts]
+    generous = as_columns([concept_shares(photo, allowed)])
     return all(
         part.scores(generous if part.high > 1 else truth)[0] >= 0 for part in getattr(condition, "parts", [condition])
     )

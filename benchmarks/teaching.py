@@ -80,11 +80,9 @@ def main(root: Path, out: Path) -> None:
             shutil.copy(photo.sample.path, album)
         library = scenecov.Library(out / concept / "index")
         library.index(album, folder)
-        base = library.models.get(library.model_info())
+        base = library.copies.predictor(library.model_info()).model
         with torch.no_grad():
-            batches = scenecov.data.read_batches(
-                [photo.sample.path for photo in tested], base.size, library.models.device
-            )
+            batches = scenecov.data.read_batches([photo.sample.path for photo in tested], base.size, base.device)
             features = torch.cat([base.features(batch) for batch in batches])
             before = score(tested, base.describe_features(features).concept_map, base.concepts, concept)[1]
         results = []

@@ -6,8 +6,9 @@ Results go to standard output, the rest to error.
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +33,7 @@ Device = Annotated[str | None, typer.Option(help="Default: cuda, then mps, then 
 Trust = Annotated[
     list[str] | None, typer.Option(metavar="PACKAGE", help="A package whose classes the model may build.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 
 
@@ -45,8 +47,25 @@ def _plainly(stopped: str = "Stopped.") -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
         fail(error)
+    except MemoryError as error:
+        fail(str(error) or "There is not enough memory. What was stored is kept.")
     except KeyboardInterrupt:
         fail(stopped, 130)
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each stage of the work, in turn."""
+    ticks: dict[str, Callable[[float], None]] = {}
+    with ExitStack() as bars:
+
+        def show(stage: str, done: int, total: int) -> None:
+            if stage not in ticks:
+                bars.close()
+                ticks[stage] = bars.enter_context(progress(f"{stage} ({total:,})" if total else stage))
+            ticks[stage](done / total if total else 0)
+
+        yield show
 
 
 def _shares(concepts: dict[str, float]) -> str:
@@ -72,11 +91,11 @@ def describe(
     trust: Trust = None,
 ) -> None:
     """Say what is in each photo."""
-    from scenecov.library.describing import describe_files
+    from scenecov.describing import describe_files
 
     failed = False
     with _plainly():
-        for found in describe_files(photos, model, device, trust or (), overlay):
+        for found in describe_files(scenecov.Predictor(model, device, trust=trust or ()), photos, overlay):
             if isinstance(found, InputError):
                 say(f"Skipped {found}", "yellow")
                 failed = True
@@ -100,31 +119,37 @@ def index(
         list[str] | None, typer.Option(metavar="PATTERN", help="Leave out a path, a name or a pattern, from now on.")
     ] = None,
     include: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Lift an earlier --exclude.")] = None,
-    forget: Annotated[list[Path] | None, typer.Option(metavar="FOLDER", help="Drop a folder from the index.")] = None,
+    forget: Annotated[list[Path] | None, typer.Option(metavar="FOLDER", help="Drop all trace of a folder.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Let --forget delete labels too, without asking.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Drop the photos of drives that are away.")] = False,
+    reread: Annotated[bool, typer.Option("--reread", help="Read every photo again, changed or not.")] = False,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster.")] = None,
     device: Device = None,
     trust: Trust = None,
 ) -> None:
     """Add folders to the index, or bring it up to date. Photos are never changed."""
+    from scenecov.library.following import LabelsAtStake
+
     with _plainly("Stopped. What was stored is kept, and the same command goes on from here."):
         library = scenecov.Library(index, device, trust or ())
-        with ExitStack() as bars:
-            ticks: dict[str, Any] = {}
-
-            def show(stage: str, done: int, total: int) -> None:
-                if stage not in ticks:
-                    bars.close()
-                    ticks[stage] = bars.enter_context(progress(f"{stage} ({total:,})" if total else stage))
-                ticks[stage](done / total if total else 0)
-
-            summary = library.index(folders, model, exclude or (), include or (), forget or (), show, ray)
+        with _progress_bars() as show:
+            update = partial(library.index, folders, model, exclude or (), include or (), forget or (), show, ray)
+            try:
+                summary = update(force=force, prune=prune, reread=reread)
+            except LabelsAtStake as error:
+                if not sys.stdin.isatty():
+                    raise
+                say(error.loss, "yellow")
+                typer.confirm("Forget them too?", abort=True, err=True)
+                summary = update(force=True, prune=prune, reread=reread)
         for path, cause in summary.skipped:
             say(f"Skipped {path}: {cause}", "yellow")
         for folder in summary.offline:
-            say(
-                f"{folder} is missing or has no photos. Any that it had stay in the index; --forget drops them.",
-                "yellow",
-            )
+            say(f"{folder} has no photos now, or may be on a drive that is away. Any that it had are kept.", "yellow")
+        if summary.offline:
+            say("If they are gone for good, --prune drops them.", "yellow")
+        for notice in summary.notices:
+            say(notice, "yellow")
         print(printable(f"{summary} {len(library):,} photos are in {library.folder}."))
 
 
@@ -155,12 +180,16 @@ def search(
         )
         say(f"Read as: {matches.reading}")
         say(f"{len(matches)} of {matches.total:,} photos." if matches else "No photo meets these conditions.")
+        for notice in matches.notices:
+            say(notice, "yellow")
         if as_json:
             for match in matches:
                 more = {
                     "taken": match.taken and match.taken.isoformat(),
                     "paths": list(map(str, match.paths)),
                     "reasons": match.reasons,
+                    "painted": match.painted,
+                    "from_thumbnail": match.from_thumbnail,
                 }
                 _print_json(match.path, match.category, match.concepts, score=round(match.score, 4), **more)
         elif sys.stdout.isatty() and matches and not null:
@@ -180,11 +209,33 @@ def export(
         bool, typer.Option("--labels", help="Write your own region labels, as the CSV that data=grid reads.")
     ] = False,
     index: Index = None,
+    force: Force = False,
 ) -> None:
     """Write a table with each photo's time, category, concept shares and COV."""
     with _plainly():
         library = scenecov.Library(index)
-        say(f"Wrote {library.teacher.export_labels(file) if labels else library.export(file):,} rows to {file}.")
+        count = library.teacher.export_labels(file, force) if labels else library.export(file, force)
+        say(f"Wrote {count:,} rows to {file}.")
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write.")], index: Index = None, force: Force = False
+) -> None:
+    """Write the whole index, with your labels and its models, as one file. It may be in use meanwhile."""
+    with _plainly():
+        for notice in scenecov.Library(index).backup(file, force):
+            say(notice, "yellow")
+        say(f"Wrote {file}. To use it: scenecov restore FILE --index NEW_FOLDER")
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(help="What backup wrote.")], index: Index = None) -> None:
+    """Make an index from a backup. One that exists is never overwritten."""
+    with _plainly():
+        library = scenecov.Library(index)
+        library.restore(file)
+        print(printable(f"{len(library):,} photos are in {library.folder}."))
 
 
 @app.command()
@@ -192,7 +243,7 @@ def serve(
     index: Index = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8765,
     host: Annotated[
-        str, typer.Option(help="Any address but this machine's own needs the token that is printed.")
+        str, typer.Option(help="The address to listen on. Any but this machine's own is not encrypted.")
     ] = "127.0.0.1",
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
     device: Device = None,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from helpers import tiny_model
 
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")  # must be set before Triton is imported
@@ -70,3 +71,17 @@ def library(indexed, tmp_path):
     from scenecov import Library
 
     return Library(shutil.copytree(indexed, tmp_path / "library"), "cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A saved model for tests of an index's bookkeeping."""
+    tiny_model().save(folder := tmp_path_factory.mktemp("tiny"))
+    return folder
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    from scenecov import Library
+
+    return Library(tmp_path / "index", "cpu")

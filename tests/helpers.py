@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import torch
+from PIL import Image
 
 QUICK = ["folds=2", "trainer.max_epochs=2", "size=[80,80]", "device=cpu"]
 
@@ -68,14 +69,10 @@ def check_image_op(op, device, tolerance=0.0):
 
 def contents(library):
     """All that an index says of each path, in a form that does not depend on the order of indexing."""
-    query = (
-        "SELECT path, digest, taken, cov, embedding FROM files JOIN photos ON id = files.photo"
-        " JOIN vectors ON vectors.photo = id AND model = (SELECT model FROM state) JOIN thumbnails ON "
-        "thumbnails.photo = id"
-    )
-    rows = library.database.rows(query) if library.database.exists else []
+    model = library.store.models.current()
     return {
-        path: (digest, taken, np.frombuffer(cov + embedding, "<f4")) for path, digest, taken, cov, embedding in rows
+        row.path: (row.digest, row.taken, np.concatenate([row.arrays["cov"], row.arrays["embedding"]]))
+        for row in (library.store.vectors.by_path(model) if model else [])
     }
 
 
@@ -89,3 +86,47 @@ def assert_same_index(one, other, tolerance=1e-4):
 
 def command(*arguments, **options):
     return python("-m", "scenecov.cli", *arguments, **options)
+
+
+def blots(seed, size=(96, 64)):
+    """A small picture unlike that of any other seed."""
+    return Image.fromarray(np.random.default_rng(seed).integers(256, size=(4, 6, 3), dtype=np.uint8)).resize(size)
+
+
+def fill(folder, seeds):
+    """Write a photo for each seed, and return their paths."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        blots(seed).save(folder / f"{seed}.jpg")
+    return [folder / f"{seed}.jpg" for seed in seeds]
+
+
+def rate(path, stars=5):
+    """Change a JPEG's metadata and nothing else, as a photo manager does."""
+    content, comment = path.read_bytes(), f"rating={stars}".encode()
+    path.write_bytes(content[:2] + b"\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment + content[2:])
+
+
+def tiny_model(grid=(10, 10), seed=0):
+    """An untrained model of two concepts, which runs in no time."""
+    import scenecov
+
+    torch.manual_seed(seed)
+    features, classifier = scenecov.features.MeanColor(grid), scenecov.concepts.ContextNet(12, 2, 8, 0, grid=grid)
+    return scenecov.SceneModel(features, classifier, concepts=["up", "down"], size=(40, 40)).eval()
+
+
+def paths_in(library):
+    return sorted(contents(library))
+
+
+def stored_bytes(library):
+    """All that lies in an index's folder."""
+    return b"".join(file.read_bytes() for file in library.folder.rglob("*") if file.is_file())
+
+
+def without_privileges(*arguments):
+    """A command, for which file modes hold even if the tests run as root."""
+    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    line = [*drop, sys.executable, "-m", "scenecov.cli", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=600)

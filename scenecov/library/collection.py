@@ -1,40 +1,56 @@
 """``scenecov.Library``: the one way in to an index, for Python, the command and the web page."""
 
 import os
-import re
-import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+import platformdirs
 
-from scenecov.errors import InputError, require_positive
-from scenecov.library import searching
-from scenecov.library.folders import check_folders, known_folders, resolved, stamp_of, update_folders
-from scenecov.library.records import Array, Match, Matches, ModelInfo, PathLike, Progress, Summary, silent
+from scenecov.errors import InputError, listing, require_positive
+from scenecov.library import following
+from scenecov.library.paths import resolved, target_file
+from scenecov.library.records import (
+    Array,
+    Arrays,
+    Match,
+    Matches,
+    ModelInfo,
+    Painting,
+    PathLike,
+    PhotoRef,
+    Progress,
+    Summary,
+    counted,
+    silent,
+)
+from scenecov.library.search.filters import Filters, places_named
+from scenecov.library.search.finder import Finder
 from scenecov.library.search.parser import Language
 from scenecov.library.search.ranking import Target
-from scenecov.library.store.columns import Snapshot
-from scenecov.library.store.database import Database, default_folder, path_key
+from scenecov.library.search.request import Request
+from scenecov.library.store import Store, backups
 
-if TYPE_CHECKING:
-    from scenecov.library.models import Models
+if TYPE_CHECKING:  # these import torch, which searching does without
+    from scenecov.library.model_copies import ModelCopies
     from scenecov.library.teacher import Teacher
 
-DEFAULT_MODEL = "accurate"
-PhotoRef = Match | PathLike  # a match, its id, or a path
 Example = PhotoRef | Array  # or an embedding
+Layout = Mapping[tuple[int, int], str]  # (row, col) to a concept
+
+
+def default_folder() -> Path:
+    """``$SCENECOV_INDEX``, or the user's data folder."""
+    return Path(os.environ.get("SCENECOV_INDEX") or Path(platformdirs.user_data_dir("scenecov"), "index"))
 
 
 def _several(value: Any) -> list[Any]:
-    return (
-        [] if value is None else [value] if isinstance(value, str | os.PathLike | Match | np.ndarray) else list(value)
-    )
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | os.PathLike | Match | np.ndarray) else list(value)
 
 
 class Library:
@@ -46,50 +62,54 @@ class Library:
     def __init__(self, index: PathLike | None = None, device: str | None = None, trust: Collection[str] = ()) -> None:
         self.folder = resolved(default_folder() if index is None else index)
         if self.folder.is_file():
-            raise InputError(f"{self.folder} is a file. An index is a folder.")
-        self.database, self._device, self._trust = Database(self.folder), device, trust
-        self._snapshot: Snapshot | None = None
-        self._refreshing = threading.Lock()
+            raise InputError(f"{self.folder} is a file, and an index is a folder. For a backup, use scenecov restore.")
+        self.store, self._device, self._trust = Store(self.folder), device, trust
+        self._finder = Finder(self.store)
 
     def __enter__(self) -> "Library":
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._snapshot = None
-        self.database.close()
+        self._finder.close()
+        self.store.database.close()
 
     def __len__(self) -> int:
         """The number of different photos."""
-        if self.database.model() is None:
+        if self.store.models.current() is None:
             return 0
-        with self._view() as snapshot:
+        with self._finder.view() as snapshot:
             return snapshot.count
 
     @cached_property
-    def models(self) -> "Models":
-        from scenecov.library.models import Models
+    def copies(self) -> "ModelCopies":
+        """The index's own copies of its models."""
+        from scenecov.library.model_copies import ModelCopies
 
-        return Models(self.database, self._device, self._trust)
+        return ModelCopies(self.store, self._device, self._trust)
 
     @cached_property
     def teacher(self) -> "Teacher":
         """Labels, lessons and the user's own categories."""
         from scenecov.library.teacher import Teacher
 
-        return Teacher(self)
+        return Teacher(self.copies, self._finder)
 
     def model_info(self) -> ModelInfo:
-        if (info := self.database.model()) is None:
-            raise InputError(f"There is no index in {self.folder} yet. Make one with: scenecov index FOLDER")
-        return info
+        return self.store.model()
 
     @property
     def folders(self) -> list[Path]:
-        return known_folders(self.database)
+        """Those that it follows. One whose photos have all come back elsewhere is still watched, but not listed."""
+        return [one for one in self.store.folders.followed() if os.path.isdir(one) or self.store.files.has_any(one)]
 
     @property
     def concepts(self) -> list[str]:
         return self.model_info().concepts
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The model's rows and columns of regions."""
+        return self.model_info().grid
 
     @property
     def categories(self) -> list[str]:
@@ -97,35 +117,8 @@ class Library:
         return self.language().categories
 
     def language(self) -> Language:
-        with self._view() as snapshot:
-            return searching.language(self.database, snapshot)
-
-    @contextmanager
-    def _view(self) -> Iterator[Snapshot]:
-        """One consistent state of the index: its rows, and its columns, which are read again only after a change."""
-        self.model_info()
-        with self.database.transaction(writes=False):
-            with self._refreshing:
-                if self._snapshot is None or self._snapshot.version != self.database.value("SELECT version FROM state"):
-                    self._snapshot = Snapshot(self.database, self.model_info())
-                snapshot = self._snapshot
-            yield snapshot
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """The index's lock, which the system frees if its holder dies."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / "index.lock", timeout=0.5)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another scenecov is already indexing or teaching {self.folder}. Try again when it is done."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+        with self._finder.view() as snapshot:
+            return snapshot.language
 
     def index(
         self,
@@ -136,35 +129,32 @@ class Library:
         forget: PathLike | Sequence[PathLike] = (),
         progress: Progress = silent,
         ray: str | None = None,
+        *,
+        force: bool = False,
+        prune: bool = False,
+        reread: bool = False,
     ) -> Summary:
         """Add ``folders``, or with none update the known ones. No photo is ever changed.
 
-        ``model`` switches the index to another; a new index gets "accurate". ``exclude`` takes paths and patterns to
-        leave out from now on, ``include`` lifts one, and ``forget`` drops a folder. ``ray`` is a cluster's address.
+        ``model`` switches the index to another, or repairs its copy; a new index gets "accurate". ``exclude`` takes
+        paths and patterns to leave out from now on, and ``include`` lifts one. ``forget`` drops all trace of a folder;
+        where labels would go too, it needs ``force``. ``prune`` drops the photos of drives that are away, and
+        ``reread`` reads every photo again. ``ray`` is a cluster's address.
         """
-        chosen, forgotten = ([resolved(folder) for folder in _several(some)] for some in (folders, forget))
-        check_folders(self.database, chosen, forgotten)
-        from scenecov.library.indexing import Indexer, drop_orphans
-        from scenecov.library.models import source_of
+        chosen = [resolved(folder) for folder in _several(folders)]
+        forgotten = [place for typed in _several(forget) for place in places_named(self.store, typed)]
+        following.check_folders(self.store, chosen)
+        if not force:
+            following.refuse_to_lose_work(self.store, forgotten)
+        from scenecov.library import cluster, updating
+        from scenecov.model import model_folder
 
-        source, summary, encoder = model and source_of(model), Summary(), None
-        if ray is not None:
-            from scenecov.library.cluster import connect
-
-            encoder = connect(ray)
-        with self.writing():
-            info = self.database.model()
-            wanted = info if info and source in (None, info.source) else self.models.adopt(model or DEFAULT_MODEL)
-            summary.removed = update_folders(self.database, chosen, _several(exclude), _several(include), forgotten)
-            if summary.removed and not chosen:
-                drop_orphans(self.database)
-            if wanted != info:
-                if info and info.parent and self.teacher.labelled():  # what was taught carries over to the new model
-                    wanted = self.teacher.adopt(self.teacher.train(wanted), wanted)
-                summary.encoded = self.models.switch(wanted, progress)
-            following = [folder for folder in self.folders if not chosen or folder in chosen]
-            Indexer(self.database, self.models, wanted, summary, progress).run(following, encoder)
-        return summary
+        if model:
+            model_folder(model)  # a mistake shows before anything is made
+        encoder = None if ray is None else cluster.connect(ray)
+        choices = updating.Choices(chosen, model, _several(exclude), _several(include), forgotten, prune, reread)
+        with self.store.locked():
+            return updating.update(self.copies, self.teacher, choices, encoder, progress)
 
     def search(
         self,
@@ -175,121 +165,108 @@ class Library:
         folder: PathLike | Sequence[PathLike] | None = None,
         after: str | date | None = None,
         before: str | date | None = None,
-        layout: Mapping[tuple[int, int], str] | None = None,
+        layout: Layout | None = None,
         offset: int = 0,
+        layout_grid: tuple[int, int] | None = None,
     ) -> Matches:
-        """The best ``k`` photos that meet ``words`` and the painted ``layout`` of (row, col) to concept.
+        """The best ``k`` photos that meet ``words`` and the ``layout``, painted on ``layout_grid`` or on the model's.
 
         ``like`` and ``unlike`` are photos, in or outside the index, that decide the order. A photo must be within
         ``folder``, and taken on or after ``after`` and before ``before``.
         """
         require_positive(k=k)
         liked, unliked = _several(like), _several(unlike)
-        with self._view() as snapshot:
-            request = searching.Request(
-                self.database,
-                snapshot,
-                words or "",
-                layout or {},
-                [resolved(f) for f in _several(folder)],
-                after,
-                before,
-            )
+        with self._finder.view() as snapshot:
+            places = [place for typed in _several(folder) for place in places_named(self.store, typed)]
+            filters = Filters(places, after, before)
+            request = Request(self.store, snapshot, words or "", self._painting(layout, layout_grid), filters)
             target = Target.of([self.embedding(photo) for photo in liked], [self.embedding(photo) for photo in unliked])
-            left_out = [number for photo in unliked if (number := self._number(photo)) is not None]
-            matches = request.run(target, left_out, k, max(0, offset))
-        examples = [
-            f"{word} {len(some)} photo{'s' * (len(some) > 1)}"
-            for word, some in (("like", liked), ("unlike", unliked))
-            if some
-        ]
-        matches.reading = "; ".join(filter(None, [matches.reading, *examples])) or "all photos, newest first"
+            numbers = [self._finder.number(photo) for photo in unliked if not isinstance(photo, np.ndarray)]
+            matches = request.run(target, [number for number in numbers if number], k, max(0, offset))
+            if places and not any(map(self.store.files.has_any, places)):
+                matches.notices.append(f"The index has no photos in {listing(places)}.")
+        readings = [matches.reading] if matches.reading else []
+        readings += [f"{word} {counted(len(some))}" for word, some in (("like", liked), ("unlike", unliked)) if some]
+        matches.reading = "; ".join(readings) or "all photos, newest first"
         return matches
 
-    def _number(self, photo: Example) -> int | None:
-        """The row of an indexed photo, found without opening its file."""
-        if isinstance(photo, np.ndarray):
-            return None
-        name = photo.id if isinstance(photo, Match) else os.fspath(photo)
-        if re.fullmatch("[0-9a-f]{32}", name):
-            return self.database.value("SELECT id FROM photos WHERE digest = ?", name)
-        for path in (Path(name).expanduser().absolute(), resolved(name)):
-            for number, stamp in self.database.rows("SELECT photo, stamp FROM files WHERE path = ?", path_key(path)):
-                if not path.exists() or stamp == stamp_of(path.stat()):  # on an unplugged drive, or unchanged
-                    return number
-        return None
-
-    def _indexed(self, photo: PhotoRef) -> int:
-        self.model_info()
-        if (number := self._number(photo)) is None:
-            raise InputError(
-                f"{photo.path if isinstance(photo, Match) else photo} is not in the index, or has changed since."
-            )
-        return number
+    def _painting(self, layout: Layout | None, grid: tuple[int, int] | None) -> Painting:
+        rows, cols = grid or self.grid
+        return Painting(dict(layout or {}), (rows, cols))
 
     def embedding(self, photo: Example | bytes, name: str = "photo") -> Array:
         """The vector that a photo is searched by: one in the index, any other file, or the bytes of a file ``name``."""
-        info = self.model_info()
+        model = self.model_info()
         if isinstance(photo, np.ndarray):
-            stored = self.database.value("SELECT length(embedding) / 4 FROM vectors WHERE model = ? LIMIT 1", info.id)
-            if (stored and photo.shape != (stored,)) or not np.isfinite(photo).all():
-                raise InputError(f"An embedding of this index is {stored} finite numbers.")
+            record = self.store.vectors.record(model)
+            shape = photo.shape if record is None else record["embedding"].shape
+            if photo.shape != shape or not np.isfinite(photo).all():
+                raise InputError(f"An embedding of this index is {shape[0]} finite numbers.")
             return photo
-        number = (
-            None
-            if isinstance(photo, bytes)
-            else self._indexed(photo)
-            if isinstance(photo, Match)
-            else self._number(photo)
-        )
-        if number is not None:
-            return np.frombuffer(
-                self.database.value("SELECT embedding FROM vectors WHERE model = ? AND photo = ?", info.id, number),
-                "<f4",
-            )
-        from scenecov.library.encoding import encode
-        from scenecov.photos.decoding import decode_photo, read_bytes
+        if isinstance(photo, Match) or (not isinstance(photo, bytes) and self._finder.number(photo) is not None):
+            return self._arrays(photo)["embedding"]
+        from scenecov.library.vectors import embedding_of
+        from scenecov.photos.files import PhotoFile
 
-        content, named = (
-            (photo, name) if isinstance(photo, bytes) else (read_bytes(path := Path(str(photo)).expanduser()), path)
-        )
-        model = self.models.get(info)
-        pixels = decode_photo(content, named, model.size).resized(model.size)
-        return np.frombuffer(encode(model, [pixels])[0].embedding, "<f4")
+        source = PhotoFile(photo, name) if isinstance(photo, bytes) else os.path.expanduser(photo)
+        return embedding_of(self.copies.predictor(model), source)
 
-    def photo(self, photo: PhotoRef, words: str = "", layout: Mapping[tuple[int, int], str] | None = None) -> Match:
+    def _arrays(self, photo: PhotoRef) -> Arrays:
+        self.model_info()
+        with self.store.transaction(writes=False):
+            arrays = self.store.vectors.get(self.model_info(), self._finder.require(photo))
+        assert arrays is not None
+        return arrays
+
+    def photo(
+        self, photo: PhotoRef, words: str = "", layout: Layout | None = None, layout_grid: tuple[int, int] | None = None
+    ) -> Match:
         """One indexed photo, with how it stands to a query."""
-        with self._view() as snapshot:
-            return searching.Request(self.database, snapshot, words, layout or {}).explain(self._indexed(photo))
+        return self._finder.match(photo, words, self._painting(layout, layout_grid))
 
     def concept_map(self, photo: PhotoRef) -> tuple[Array, Array]:
-        """A photo's stored shares ``(C, 10, 10)``, and its COV ``(areas, C)``."""
-        with self._view() as snapshot:
-            query = "SELECT concept_map, cov FROM vectors WHERE model = ? AND photo = ?"
-            ((shares, cov),) = self.database.rows(query, snapshot.model.id, self._indexed(photo))
-        return np.frombuffer(shares, np.uint8).reshape(-1, 10, 10) / 255, np.frombuffer(cov, "<f4").reshape(
-            -1, len(snapshot.model.concepts)
-        )
+        """A photo's stored shares ``(C, rows, cols)``, and its COV ``(areas, C)``."""
+        arrays = self._arrays(photo)
+        return arrays["concept_map"], arrays["cov"].reshape(-1, len(arrays["concept_map"]))
 
     def thumbnail(self, photo: PhotoRef) -> bytes:
         """A small JPEG, which is there even when the photo's drive is not."""
-        kept = (
-            isinstance(photo, str)
-            and self._number(photo) is None
-            and self.database.value("SELECT jpeg FROM kept_photos WHERE digest = ?", photo)
-        )
-        return kept or self.database.value("SELECT jpeg FROM thumbnails WHERE photo = ?", self._indexed(photo))
+        self.model_info()
+        has_left = isinstance(photo, str) and photo.isascii() and self._finder.number(photo) is None
+        if has_left and (kept := self.store.labels.kept_jpeg(str(photo))):
+            return kept
+        return self.store.photos.thumbnail(self._finder.require(photo))
 
     def picture(self, photo: PhotoRef, side: int = 1600, quality: int = 85) -> bytes:
         """An upright JPEG at most ``side`` pixels long; the thumbnail, if no file has the photo's content now."""
-        from scenecov.library.encoding import as_jpeg, original
+        from scenecov.library.originals import picture
 
-        found = original(self.database, self._indexed(photo), (side * 2 // 3,) * 2)
-        return as_jpeg(found.pixels, side, quality) if found else self.thumbnail(photo)
+        return picture(self.store, self._finder.require(photo), side, quality)
 
-    def export(self, file: PathLike) -> int:
-        """Write a CSV or Parquet table with a row for each path, and return how many rows that is."""
-        from scenecov.library.export import export
+    def export(self, file: PathLike, force: bool = False) -> int:
+        """Write a CSV or Parquet table with a row for each path, and return their number. Only ``force`` overwrites."""
+        from scenecov.library.exports import export_table
 
-        with self._view() as snapshot:
-            return export(self.database, snapshot.model, file)
+        self.model_info()
+        with self.store.transaction(writes=False):
+            return export_table(self.store, file, force)
+
+    def backup(self, file: PathLike, force: bool = False) -> list[str]:
+        """Write the whole index, with its labels and models, as one file, even while it is in use.
+
+        Returns what the user should know. Only ``force`` overwrites a file.
+        """
+        self.model_info()
+        path = target_file(file, force)
+        if resolved(path).parent == self.folder:
+            raise InputError(f"A backup does not belong in the index's own folder, {self.folder}.")
+        lost = backups.write_backup(self.store.database, path)
+        return [f"The index's copy of the model {name} is lost, so the backup lacks it too." for name in lost]
+
+    def restore(self, file: PathLike) -> None:
+        """Make this index from a backup. One that exists is never overwritten."""
+        if self.store.database.exists:
+            raise InputError(f"{self.folder} holds an index already. Move it away, or choose another with --index.")
+        if not resolved(file).is_file():
+            raise InputError(f"{file} is not a file.")
+        backups.restore_backup(resolved(file), self.folder)

@@ -10,12 +10,20 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Arrays = dict[str, Array]  # what a model says of a photo, by name: concept_map, cov, embedding, category_scores
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many (0: not known)
+Cells = dict[tuple[int, int], str]  # (row, col) to a concept
+_MOST_LISTED = 1000
 
 
 def silent(stage: str, done: int, total: int) -> None:
     """A ``Progress`` that tells no one."""
+
+
+def counted(count: int, noun: str = "photo") -> str:
+    """``1 photo``, ``2,000 photos``."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @dataclass(frozen=True)
@@ -31,15 +39,14 @@ class ModelInfo:
     categories: list[str]
     feature_names: list[str]
     floor: float | None
+    grid: tuple[int, int]
 
 
-class Vectors(NamedTuple):
-    """What a model says of one photo, as it is stored."""
+class Painting(NamedTuple):
+    """Concepts painted on a photo, and the grid that they were painted on."""
 
-    concept_map: bytes  # (C, 10, 10) uint8, 255 for a whole region
-    cov: bytes  # float32
-    embedding: bytes  # float32
-    category_scores: bytes  # float32
+    cells: Cells
+    grid: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,20 @@ class Match:
     concepts: dict[str, float]  # each one's share of the photo
     taken: datetime | None
     reasons: list[tuple[str, bool, str]]  # each condition of the query, whether it is met, and the value behind that
+    size: tuple[int, int] | None = None  # its height and width, upright
+    painted: float = 0.0  # the share of the photo where the user's labels stand in for the model
+    from_thumbnail: bool = False  # the model saw only its thumbnail, since its file was away
+
+
+PhotoRef = Match | PathLike  # a match, its id, or a path
 
 
 class Matches(list[Match]):
-    """Matches, best first, with how the query was read and how many photos meet it in all."""
+    """Matches, best first, with how the query was read, how many photos meet it, and what the user should know."""
 
-    reading: str = ""
-    total: int = 0
+    def __init__(self, *matches: Any) -> None:
+        super().__init__(*matches)
+        self.reading, self.total, self.notices = "", 0, list[str]()
 
 
 @dataclass
@@ -75,11 +89,12 @@ class Summary:
     encoded: int = 0  # photos that went through the model
     skipped_count: int = 0
     skipped: list[tuple[Path, str]] = field(default_factory=list)
-    offline: list[Path] = field(default_factory=list)  # folders that are missing or empty, whose photos are kept
+    offline: list[Path] = field(default_factory=list)  # what may be an unplugged drive, so that its photos are kept
+    notices: list[str] = field(default_factory=list)
 
     def skip(self, path: PathLike, cause: str) -> None:
         self.skipped_count += 1
-        if len(self.skipped) < 1000:
+        if len(self.skipped) < _MOST_LISTED:
             self.skipped.append((Path(path), cause))
 
     def __str__(self) -> str:

@@ -110,7 +110,9 @@ class Reader:
         photo = Photo(source)
         try:
             file = self._file_of(photo)
-            if self.known is not None:
+            if isinstance(source, Remembered):
+                photo.digest = source.digest
+            elif self.known is not None:
                 photo.digest = file.digest()
                 if self.known(photo.digest):
                     photo.taken = time_taken(file)

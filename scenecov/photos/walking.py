@@ -60,3 +60,8 @@ def walk_photos(
 def _leads_out(link: str, home: Path) -> bool:
     target = Path(os.path.realpath(link))
     return target.exists() and not target.is_relative_to(home) and not home.is_relative_to(target)
+
+
+def is_placeholder(status: os.stat_result) -> bool:
+    """Whether a file is only in the cloud, so that opening it would download it."""
+    return bool(getattr(status, "st_file_attributes", 0) & 0x441000 or getattr(status, "st_flags", 0) & 0x40000000)

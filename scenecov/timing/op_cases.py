@@ -12,6 +12,7 @@ from torch import Tensor
 from scenecov import ops
 from scenecov.features import DenseSIFT, Vocabulary, WordHistogram
 from scenecov.features.kmeans import kmeans
+from scenecov.layout import DEFAULT_GRID
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.sift import sift_body
 from scenecov.ops.words import quantize_body, word_histogram_body
@@ -65,7 +66,7 @@ def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) 
 
         threshold = 32.0 if bins[3] else 0.0
         return {"OpenCV": opencv} | _on_gpu(
-            images, partial(histogram_body, images, [10, 10], op is ops.hsv_histogram, bins, threshold)
+            images, partial(histogram_body, images, list(DEFAULT_GRID), op is ops.hsv_histogram, bins, threshold)
         )
 
     for shape in inputs.shapes():
@@ -77,7 +78,7 @@ def statistics(
 ) -> Iterator[Case]:
     def peers(images: Tensor) -> Peers:
         return {library: lambda: peer().over_photos(getattr(peer(), function), images)} | _on_gpu(
-            images, partial(body, images, [10, 10])
+            images, partial(body, images, list(DEFAULT_GRID))
         )
 
     def agree(ours: Tensor, theirs: Any) -> Verdict:
@@ -143,7 +144,7 @@ def word_histogram(inputs: Inputs) -> Iterator[Case]:
         peers: Peers = {
             "NumPy": lambda: partial(peer().count_words, words.cpu().numpy(), centres.cpu().numpy(), shape[1:3], 200)
         }
-        peers |= _on_gpu(words, partial(word_histogram_body, words, centres, 200, *shape[1:3], 10, 10))
+        peers |= _on_gpu(words, partial(word_histogram_body, words, centres, 200, *shape[1:3], *DEFAULT_GRID))
         ours = partial(ops.word_histogram, words, centres, 200, shape[1:3])
         return Case(str(shape), shape.batch, ours, peers, same, bytes_read=words.nbytes)
 
@@ -172,7 +173,7 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
 
         def bodies() -> Tensor:
             words = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), vocabulary.centres[0])
-            return word_histogram_body(words.view(len(images), -1), centres, 200, *shape[1:3], 10, 10)
+            return word_histogram_body(words.view(len(images), -1), centres, 200, *shape[1:3], *DEFAULT_GRID)
 
         return {"OpenCV + faiss": make} | _on_gpu(images, bodies)
 
@@ -223,10 +224,10 @@ def k_means(inputs: Inputs) -> Iterator[Case]:
 
 def cov_pool(inputs: Inputs) -> Iterator[Case]:
     def case(batch: int) -> Case:
-        maps = torch.rand(batch, 13, 10, 10, device=inputs.device)
+        maps = torch.rand(batch, 13, *DEFAULT_GRID, device=inputs.device)
 
         def pooled() -> Tensor:
-            return F.avg_pool2d(maps.repeat_interleave(3, 2), 10).mT.transpose(1, 3).flatten(1)
+            return F.avg_pool2d(maps.repeat_interleave(3, 2), DEFAULT_GRID).mT.transpose(1, 3).flatten(1)
 
         return Case(
             f"{batch} maps",

@@ -10,7 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from scenecov.layout import DEFAULT_GRID
 from scenecov.ops.grid import region_areas, region_of_pixels
+
+_REGIONS = DEFAULT_GRID[0] * DEFAULT_GRID[1]
 
 Array = NDArray[Any]
 
@@ -32,18 +35,18 @@ def each_photo(work: Callable[[Any], Array], photos: Array | Sequence[Any]) -> A
 @cache
 def _regions(height: int, width: int) -> tuple[Array, Array]:
     cpu = torch.device("cpu")
-    numbers, areas = region_of_pixels(height, width, (10, 10), cpu), region_areas(height, width, (10, 10), cpu)
-    return numbers.byte().numpy(), areas.view(100, 1).float().numpy()
+    numbers, areas = region_of_pixels(height, width, DEFAULT_GRID, cpu), region_areas(height, width, DEFAULT_GRID, cpu)
+    return numbers.byte().numpy(), areas.view(_REGIONS, 1).float().numpy()
 
 
 def opencv_histograms(photo: Array, color: bool = True, edges: bool = True) -> Array:
-    """``(100, bins)``: one 2-D ``calcHist`` over (region, value) per channel. OpenCV has no HSI, so this is HSV."""
+    """``(regions, bins)``: one 2-D ``calcHist`` over (region, value) per channel. OpenCV has no HSI, so this is HSV."""
     regions, areas = _regions(*photo.shape[:2])
     counts = []
     if color:
         hsv = cv2.cvtColor(photo, cv2.COLOR_RGB2HSV)
         for channel, (bins, top) in enumerate([(36, 180), (32, 256), (16, 256)], 1):
-            counts.append(cv2.calcHist([regions, hsv], [0, channel], None, [100, bins], [0, 100, 0, top]))
+            counts.append(cv2.calcHist([regions, hsv], [0, channel], None, [_REGIONS, bins], [0, _REGIONS, 0, top]))
     if edges:
         grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
         gx = cv2.Sobel(grey, cv2.CV_32F, 1, 0, borderType=cv2.BORDER_REPLICATE)
@@ -51,7 +54,7 @@ def opencv_histograms(photo: Array, color: bool = True, edges: bool = True) -> A
         magnitude, angle = cv2.cartToPolar(gx, gy, angleInDegrees=True)
         direction = cv2.convertScaleAbs(angle, alpha=1 / 5, beta=-0.499)
         strong = cv2.compare(magnitude, 32.0, cv2.CMP_GE)  # type: ignore[call-overload]
-        counts.append(cv2.calcHist([regions, direction], [0, 1], strong, [100, 72], [0, 100, 0, 72]))
+        counts.append(cv2.calcHist([regions, direction], [0, 1], strong, [_REGIONS, 72], [0, _REGIONS, 0, 72]))
     return np.concatenate(counts, 1) / areas
 
 
@@ -60,8 +63,8 @@ def area_resize(photo: Array, size: Sequence[int]) -> Array:
 
 
 def _region_means(values: Array) -> Array:
-    """``(10, 10, channels)``, from an integral image."""
-    ys, xs = (np.arange(11) * side // 10 for side in values.shape[:2])
+    """``(rows, cols, channels)``, from an integral image."""
+    ys, xs = (np.arange(cells + 1) * side // cells for side, cells in zip(values.shape, DEFAULT_GRID, strict=False))
     sums = np.diff(np.diff(cv2.integral(values, sdepth=cv2.CV_64F)[ys][:, xs], axis=0), axis=1)
     return sums / np.outer(np.diff(ys), np.diff(xs))[..., None]
 
@@ -71,22 +74,22 @@ def _float_hsv(photo: Array) -> Array:
 
 
 def opencv_moments(photo: Array) -> Array:
-    """``(10, 10, 6)``."""
+    """``(rows, cols, 6)``."""
     hsv = _float_hsv(photo)
     mean = _region_means(hsv)
     deviation = np.sqrt(np.maximum(_region_means(hsv * hsv) - mean**2, 0))
-    return (np.stack([mean, deviation], 3) / [[360], [1], [1]]).reshape(10, 10, 6)
+    return (np.stack([mean, deviation], 3) / [[360], [1], [1]]).reshape(*DEFAULT_GRID, 6)
 
 
 def pywavelets_features(photo: Array) -> Array:
-    """``(10, 10, 18)``."""
+    """``(rows, cols, 18)``."""
     import pywt
 
     smooth, energies = _float_hsv(photo), []
     for _ in range(2):
         smooth, details = pywt.dwt2(smooth[: len(smooth) // 2 * 2, : smooth.shape[1] // 2 * 2], "haar", axes=(0, 1))
         energies += [_region_means(np.abs(detail)) for detail in details]
-    return (np.stack(energies, 3) / [[360], [1], [1]]).reshape(10, 10, 18)
+    return (np.stack(energies, 3) / [[360], [1], [1]]).reshape(*DEFAULT_GRID, 18)
 
 
 def opencv_sift(centres: Sequence[Sequence[float]], patch: int = 16) -> Callable[[Array], Array]:
@@ -124,11 +127,12 @@ def faiss_search(base: Array, k: int) -> Callable[[Array], Array]:
 
 
 def count_words(words: Array, centres: Array, size: Sequence[int], num_words: int) -> Array:
-    """``(B, num_words, 100)`` counts, by one ``bincount``."""
+    """``(B, num_words, regions)`` counts, by one ``bincount``."""
     x, y = centres.astype(np.int64).T
-    regions = ((y + 1) * 10 - 1) // size[0] * 10 + ((x + 1) * 10 - 1) // size[1]
-    slots = (np.arange(len(words))[:, None] * num_words + words) * 100 + regions
-    return np.bincount(slots.ravel(), minlength=len(words) * num_words * 100).reshape(len(words), num_words, 100)
+    rows, cols = DEFAULT_GRID
+    regions = ((y + 1) * rows - 1) // size[0] * cols + ((x + 1) * cols - 1) // size[1]
+    slots = (np.arange(len(words))[:, None] * num_words + words) * _REGIONS + regions
+    return np.bincount(slots.ravel(), minlength=len(words) * num_words * _REGIONS).reshape(len(words), num_words, -1)
 
 
 def over_photos(work: Callable[[Array], Array], images: torch.Tensor) -> Callable[[], Array]:

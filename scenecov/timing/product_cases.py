@@ -1,8 +1,6 @@
-"""The rows that a user feels: files to COV, the backbones, and indexing and searching a collection."""
+"""The rows that a user feels: files to COV, and the backbones."""
 
 import itertools
-import secrets
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,16 +15,15 @@ from PIL import Image
 from torch import Tensor
 
 from scenecov import ops, spec
-from scenecov.data import read_image
 from scenecov.features import Encoder
-from scenecov.library import Library, columns
-from scenecov.library.store.database import path_key
 from scenecov.model import SceneModel, load, model_folder, read_config
+from scenecov.ops.devices import batch_size
 from scenecov.ops.images import resize
-from scenecov.photos.batches import batch_size, map_batches, read_batches
-from scenecov.photos.decoding import as_picture, read_resized
+from scenecov.photos.batches import map_batches, read_batches, read_image
+from scenecov.photos.small_copies import as_picture
+from scenecov.predictor import Predictor
 from scenecov.timing.inputs import Inputs, Shape
-from scenecov.timing.measure import Case, Verdict, Work, close, graphed
+from scenecov.timing.measure import Case, Work, close, graphed
 from scenecov.timing.op_cases import Peers, histogram_agreement, image_case, peer
 
 SIZE = (256, 256)
@@ -49,7 +46,7 @@ def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
 def _mixed(inputs: Inputs, count: int) -> list[Tensor]:
     """Photos of which no two have one size, from 128 to 1,024 pixels a side."""
     sizes = torch.randint(128, 1025, (count, 2), generator=torch.Generator().manual_seed(0)).tolist()
-    return [read_resized(file, size) for file, size in zip(itertools.cycle(inputs.files), sizes)]
+    return [next(read_batches([file], size))[0] for file, size in zip(itertools.cycle(inputs.files), sizes)]
 
 
 def mixed_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
@@ -81,7 +78,7 @@ def _with_pillow(files: list[Path], then: Callable[[Any], Any]) -> Work:
     return lambda: peer().each_photo(lambda path: then(_pillow(path)), files)
 
 
-def _decoding(files: list[Path]) -> Work:
+def decoding_alone(files: list[Path]) -> Work:
     pool = ThreadPoolExecutor(torch.get_num_threads())
     return lambda: [pixels.shape for pixels in pool.map(partial(_pillow, resized=False), files)]
 
@@ -96,24 +93,24 @@ def _batches(files: list[Path], device: torch.device) -> list[Tensor]:
 
 def files_to_cov(inputs: Inputs) -> Iterator[Case]:
     """The peer is the loop that one would write: Pillow on every core, then the same model."""
-    model = load("fast").to(inputs.device)
+    predictor = Predictor("fast", inputs.device)
+
+    def ours(files: list[Path]) -> Tensor:
+        return torch.cat([batch.description.cov for batch in predictor.files(files)])
 
     def plain(files: list[Path]) -> Work:
         decode = _with_pillow(files, lambda pixels: pixels)
-        return torch.no_grad()(
-            lambda: torch.cat(
-                [
-                    model(b.to(inputs.device).permute(0, 3, 1, 2))
-                    for b in torch.from_numpy(decode()).split(batch_size(inputs.device))
-                ]
-            )
-        )
+
+        @torch.no_grad()
+        def work() -> Tensor:
+            batches = torch.from_numpy(decode()).split(batch_size(inputs.device))
+            return torch.cat([predictor.model(batch.to(inputs.device).permute(0, 3, 1, 2)) for batch in batches])
+
+        return work
 
     for title, files in _file_sets(inputs):
         peers: Peers = {"Pillow + our model": partial(plain, files)}
-        yield Case(
-            title, len(files), partial(_from_files, model, files, inputs.device), peers, partial(close, tolerance=0.25)
-        )
+        yield Case(title, len(files), partial(ours, files), peers, partial(close, tolerance=0.25))
 
 
 def files_to_features(inputs: Inputs) -> Iterator[Case]:
@@ -153,7 +150,7 @@ def unfetched(name: str) -> SceneModel:
 
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
     """Beside DINOv2-S at 140 px, on images that are already resized and normalised for it."""
-    model = unfetched(name).to(inputs.device)
+    predictor = Predictor(unfetched(name), inputs.device)
 
     def peers(images: Tensor) -> Peers:
         def bare() -> Work:
@@ -163,104 +160,16 @@ def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
 
         return {"DINOv2-S alone": bare}
 
-    shapes = inputs.asked(4) or [next(inputs.shapes(4))] + (
-        [Shape(1, 256, 256), Shape(8, 1200, 1600)] if inputs.full else []
-    )
+    shapes = inputs.asked(4)
+    if not shapes:
+        shapes = [next(inputs.shapes(4))]
+        shapes += [Shape(1, 256, 256), Shape(8, 1200, 1600)] if inputs.full else []
     for shape in shapes:
-        yield image_case(inputs, shape, torch.no_grad()(model), peers, None)
+        yield image_case(inputs, shape, predictor, peers, None)
     if inputs.full and inputs.device.type == "cuda":  # without the launches, which take most of a single photo's time
         one = inputs.images(Shape(1, 256, 256)).to(inputs.device)
         replayed: Peers = {peer: partial(graphed, make()) for peer, make in peers(one).items()}
-        yield Case("1 × 256×256, CUDA graphs", 1, graphed(partial(model, one)), replayed)
+        yield Case("1 × 256×256, CUDA graphs", 1, graphed(partial(predictor.model, one)), replayed)
     if inputs.full:
         photos = [photo.to(inputs.device) for photo in _mixed(inputs, 32)]
-        yield Case("32 of mixed sizes", 32, partial(torch.no_grad()(model), photos), peers(model.prepare(photos)))
-
-
-def index(inputs: Inputs) -> Iterator[Case]:
-    with tempfile.TemporaryDirectory() as scratch:
-        files = camera_files(inputs, Path(scratch, "photos"), 128)
-
-        def fresh() -> Any:
-            shutil.rmtree(Path(scratch, "index"), ignore_errors=True)
-            with Library(Path(scratch, "index"), str(inputs.device)) as library:
-                return library.index(files[0].parent, "fast")
-
-        yield Case(
-            "128 files of 12 MP, fast", len(files), fresh, {"reduced-size decoding alone": partial(_decoding, files)}
-        )
-
-
-def add_made_up_rows(library: Library, count: int) -> None:
-    """Grow an index by ``count`` blends of the photos that it has, a thousand to a folder."""
-    database, info, random = library.database, library.model_info(), np.random.default_rng(0)
-    rows = database.rows("SELECT concept_map, cov, embedding, category_scores FROM vectors WHERE model = ?", info.id)
-    real = [
-        np.stack([np.frombuffer(row[n], kind) for row in rows]) for n, kind in enumerate(("u1", "<f4", "<f4", "<f4"))
-    ]
-    first, home = database.value("SELECT max(id) FROM photos") + 1, library.folders[0] / "made-up"
-    for start in range(first, first + count, 20_000):
-        ids = range(start, min(start + 20_000, first + count))
-        (one, other), mix = (
-            random.integers(len(rows), size=(2, len(ids))),
-            random.random((len(ids), 1), np.float32) * 0.4,
-        )
-        blends = [(part[one] * (1 - mix) + part[other] * mix).astype(part.dtype) for part in real]
-        blends[2] += 0.02 * random.standard_normal(blends[2].shape, np.float32)
-        with database.transaction():
-            insert = database.connection.executemany
-            insert(
-                "INSERT INTO photos VALUES (?, ?, ?)",
-                ((n, f"{n:016x}{secrets.token_hex(8)}", f"{2000 + n % 25}-06-01T12:00:00") for n in ids),
-            )
-            insert(
-                "INSERT INTO files VALUES (?, '', ?, NULL)",
-                ((path_key(f"{home}/{n // 1000:04}/{n}.jpg"), n) for n in ids),
-            )
-            insert(
-                "INSERT INTO vectors VALUES (?, ?, ?, ?, ?, ?)",
-                ((info.id, n, *map(bytes, row)) for n, *row in zip(ids, *blends, strict=True)),
-            )
-    columns.write_segments(database, info)
-
-
-def search_cases(library: Library) -> Iterator[Case]:
-    count, title = len(library), f"{len(library):,} photos"
-    examples = [match.id for match in library.search(k=16)]
-    rows = library.database.column("SELECT digest FROM photos ORDER BY id")
-
-    def faiss() -> Work:
-        vectors = np.concatenate(
-            [segment["vectors"] for _, segment in columns.stored(library.database, library.model_info())]
-        )
-        find, queries = peer().faiss_search(vectors, 20), [library.embedding(photo)[None] for photo in examples]
-        return lambda: [find(query)[0] for query in queries]
-
-    def recall(ours: Any, theirs: Any) -> Verdict:
-        found = np.mean([len({m.id for m in a} & {rows[n] for n in b}) / 20 for a, b in zip(ours, theirs, strict=True)])
-        return bool(found >= 0.95), f"recall {found:.3f}"
-
-    assert count == len(rows)
-    yield Case(
-        f"by example, {title}",
-        16,
-        lambda: [library.search(like=photo) for photo in examples],
-        {"faiss": faiss},
-        recall,
-        "queries",
-    )
-    for name, words in (
-        ("amounts", "mountains with lots of foliage, no rocks"),
-        ("places", "sky at the top, water on the left"),
-    ):
-        yield Case(f"by {name}, {title}", 1, partial(library.search, words), unit="queries")
-
-
-def search(inputs: Inputs) -> Iterator[Case]:
-    with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "index"), str(inputs.device)) as library:
-        Path(scratch, "photos").mkdir()
-        for number, file in enumerate(inputs.files):
-            shutil.copy(file, Path(scratch, "photos", f"{number}{file.suffix}"))
-        library.index(Path(scratch, "photos"), "fast")
-        add_made_up_rows(library, (1_000_000 if inputs.full else 100_000) - len(library))
-        yield from search_cases(library)
+        yield Case("32 of mixed sizes", 32, partial(predictor, photos), peers(predictor.model.prepare(photos)))

@@ -1,6 +1,8 @@
 """Teaching a model from a few painted photos."""
 
+import math
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from scenecov.concepts import Lesson
 from scenecov.data import RegionLabels
+from scenecov.layout import DEFAULT_GRID
 from scenecov.model import SceneModel
 from scenecov.training.losses import region_loss
 
@@ -16,62 +19,50 @@ _BACKGROUND = 0.3  # that of other photos' regions, which may well hold a new co
 _PENALTY, _REGIONS = 0.6, 1000  # on the squared weights, against the loss of this many regions
 
 
-def with_lesson(base: SceneModel, lesson: Lesson | None, concepts: Sequence[str]) -> SceneModel:
-    """A model that shares ``base``'s parts."""
-    parts = (
-        base.features,
-        base.classifier,
-        base.pooling,
-        concepts,
-        base.categories,
-        dict(base.scorers.items()),
-        base.method,
-    )
-    model = SceneModel(*parts, base.embedding, base.scored, base.size, base.floor, lesson, base.note)
-    model.trained_on = base.trained_on
+def with_lesson(base: SceneModel, lesson: Lesson, concepts: Sequence[str]) -> SceneModel:
+    """A copy of ``base`` with a lesson on top, which may know more ``concepts``."""
+    model = deepcopy(base)
+    model.lesson, model.concepts = lesson, list(concepts)
     return model.eval()
 
 
-@torch.no_grad()
-def lesson_inputs(base: SceneModel, images: Tensor) -> Tensor:
-    """What a lesson on top of ``base`` sees of prepared images."""
+def lesson_inputs(base: SceneModel, images: Tensor) -> tuple[Tensor]:
+    """What a lesson on top of ``base`` sees of prepared images. It is a step for ``Predictor.run``."""
     assert base.classifier is not None
-    batches = (base.features(batch.to(base.trained_on.device)) for batch in images.split(32))
-    return torch.cat([Lesson.inputs(base.classifier(features).softmax(1), features) for features in batches])
+    features = base.features(images)
+    return (Lesson.inputs(base.classifier(features).softmax(1), features),)
 
 
-def teach(base: SceneModel, images: Tensor, painted: Tensor, concepts: Sequence[str], background: Tensor) -> SceneModel:
-    """``base`` with a lesson learned from prepared ``images``.
+def teach(base: SceneModel, photos: Tensor, painted: Tensor, concepts: Sequence[str], background: Tensor) -> SceneModel:
+    """``base`` with a lesson learned from the :func:`lesson_inputs` of painted ``photos``.
 
-    ``painted`` ``(N, 10, 10)`` holds places in ``concepts``, which start with ``base``'s, and −1 where a region is not
-    painted. There, and in the ``background`` (the :func:`lesson_inputs` of other photos), the model should go on
-    saying what it said.
+    ``painted`` ``(N, rows, cols)`` holds places in ``concepts``, which start with ``base``'s, and −1 where a region is
+    not painted. There, and in the ``background`` (the inputs of other photos), the model should go on saying what
+    it said.
     """
-    inputs = torch.cat([lesson_inputs(base, torch.cat([images, images.flip(3)])), background])
-    painted = torch.cat([painted, painted.flip(2)]).to(inputs.device)
+    inputs, painted = torch.cat([photos, background]), painted.to(photos.device)
     known, count = len(base.concepts), len(painted)
     wanted = RegionLabels.of_concepts(painted, len(concepts))
     beside = F.max_pool2d((painted >= 0).float()[:, None], 3, 1, 1)  # people paint roughly, and stop short of an edge
     kept = F.pad(inputs[:, :known], (0, 0, 0, 0, 0, len(concepts) - known))
-    shares = torch.cat(
-        [
-            wanted.shares + kept[:count] * (painted < 0)[:, None] * _UNPAINTED * (1 - 0.8 * beside),
-            kept[count:] * _BACKGROUND,
-        ]
-    )
+    unpainted = (painted < 0)[:, None] * _UNPAINTED * (1 - 0.8 * beside)
+    shares = torch.cat([wanted.shares + kept[:count] * unpainted, kept[count:] * _BACKGROUND])
     lesson = Lesson(inputs.shape[1], known, len(concepts), painted[painted >= 0].unique().tolist()).to(inputs.device)
     lesson.calibrate(inputs)
+    penalty = (
+        _PENALTY * painted[0].numel() / math.prod(DEFAULT_GRID)
+    )  # a finer grid has more regions, but no more to go by
     inputs = inputs.contiguous(memory_format=torch.channels_last)
 
-    def fit(photos: int) -> None:
-        """The problem is small and nearly convex, so it is solved whole."""
-        labels = RegionLabels(shares[:photos], wanted.allowed)
+    def fit(first: int) -> None:
+        """The problem is small and nearly convex, so it is solved whole, on the ``first`` photos."""
+        labels = RegionLabels(shares[:first], wanted.allowed)
         optimizer = torch.optim.LBFGS(lesson.parameters(), max_iter=25, line_search_fn="strong_wolfe")
 
         def objective() -> Tensor:
             optimizer.zero_grad()
-            loss = region_loss(lesson(inputs[:photos]), labels) * labels.shares.sum() / _REGIONS
-            loss = loss + _PENALTY / 2 * lesson.gate.weight.square().sum()
+            loss = region_loss(lesson(inputs[:first]), labels) * labels.shares.sum() / _REGIONS
+            loss = loss + penalty / 2 * lesson.gate.weight.square().sum()
             loss.backward()
             return loss.detach()
 

@@ -16,6 +16,7 @@ from starlette.concurrency import run_in_threadpool
 
 from scenecov.concepts.picture import color_of
 from scenecov.errors import InputError
+from scenecov.layout import DEFAULT_GRID
 from scenecov.library import Library, Match, QueryError
 from scenecov.library.records import Array
 from scenecov.library.search.conditions import Category, Condition, Group, OwnCategory, Share
@@ -35,7 +36,10 @@ class Search(BaseModel):
     """The page's address, field for field."""
 
     q: str = ""
-    paint: list[Annotated[str, Field(pattern="^.+:[0-9a-f]{1,25}$")]] = []  # CONCEPT:BITS, region 0 the lowest
+    paint: list[Annotated[str, Field(pattern="^.+:[0-9a-f]+$")]] = Field(
+        [], max_length=200
+    )  # CONCEPT:BITS, region 0 the lowest
+    grid: str = Field("", pattern=r"^([1-9]\d{0,2}x[1-9]\d{0,2})?$")  # ROWSxCOLS of the paint, unless it is the default
     like: list[Example] = Field([], max_length=200)
     unlike: list[Example] = Field([], max_length=200)
     folder: str = Field("", pattern=r"^[^\x00]*$", max_length=4096)
@@ -44,9 +48,17 @@ class Search(BaseModel):
     offset: int = Field(0, ge=0, le=10**6)
     k: int = Field(60, ge=1, le=200)
 
+    def layout_grid(self) -> tuple[int, int]:
+        rows, _, cols = self.grid.partition("x")
+        return (int(rows), int(cols)) if self.grid else DEFAULT_GRID
+
     def layout(self) -> dict[tuple[int, int], str]:
-        masks = [entry.rpartition(":") for entry in self.paint]
-        return {divmod(cell, 10): name for name, _, bits in masks for cell in range(100) if int(bits, 16) >> cell & 1}
+        (rows, cols), painted = self.layout_grid(), dict[tuple[int, int], str]()
+        for entry in self.paint:
+            name, _, digits = entry.rpartition(":")
+            bits = f"{int(digits, 16):b}"[::-1][: rows * cols]
+            painted |= {divmod(region, cols): name for region, bit in enumerate(bits) if bit == "1"}
+        return painted
 
 
 def top_names(concept_map: Array, concepts: list[str]) -> list[str]:
@@ -67,6 +79,13 @@ def _part(condition: Condition) -> dict[str, Any]:
     elif len(names := [c.name for c in choices if isinstance(c, Category | OwnCategory) and c.wanted]) == len(choices):
         part["categories"] = names
     return part
+
+
+def _parts(condition: Condition | None) -> list[dict[str, Any]]:
+    """The conditions that must all be met."""
+    if isinstance(condition, Group) and not condition.either:
+        return [_part(part) for part in condition.parts]
+    return [_part(condition)] if condition else []
 
 
 def _subfolders(folder: Path) -> list[str] | None:
@@ -106,26 +125,31 @@ def router(library: Library) -> APIRouter:
             "folders": [name for name in folders if name.isprintable()][:_MOST_FOLDERS],
             "offline": [printable(folder) for folder, below in found.items() if below is None],
             "maxUpload": MAX_UPLOAD,
+            "defaultGrid": DEFAULT_GRID,
         }
-        if library.database.model() is None:
-            return facts | {"concepts": {}, "categories": [], "words": {}}
+        if library.store.models.current() is None:
+            return facts | {"grid": DEFAULT_GRID, "concepts": {}, "categories": [], "words": {}}
         language = library.language()
         colors = {name: color_of(name) for name in language.concepts}
-        return facts | {"concepts": colors, "categories": language.categories, "words": language.vocabulary()}
+        names = {"concepts": colors, "categories": language.categories, "words": language.vocabulary()}
+        return facts | names | {"grid": library.grid}
 
     def find(asked: Search) -> dict[str, Any]:
-        condition = library.language().parse(asked.q)
-        parts = (
-            condition.parts
-            if isinstance(condition, Group) and not condition.either
-            else [condition]
-            if condition
-            else []
+        parts = _parts(library.language().parse(asked.q))
+        matches = library.search(
+            asked.q,
+            like=[example(name) for name in asked.like],
+            unlike=[example(name) for name in asked.unlike],
+            k=asked.k,
+            folder=asked.folder or None,
+            after=asked.after,
+            before=asked.before,
+            layout=asked.layout(),
+            layout_grid=asked.layout_grid(),
+            offset=asked.offset,
         )
-        like, unlike = ([example(name) for name in names] for names in (asked.like, asked.unlike))
-        filters = asked.folder or None, asked.after, asked.before, asked.layout(), asked.offset
-        matches = library.search(asked.q, like, unlike, asked.k, *filters)
-        return {"parts": list(map(_part, parts)), "total": matches.total, "photos": list(map(_tile, matches))}
+        notices = list(map(printable, matches.notices))
+        return {"parts": parts, "total": matches.total, "notices": notices, "photos": list(map(_tile, matches))}
 
     @routes.get("/search")
     def search(asked: Annotated[Search, Query()]) -> dict[str, Any]:
@@ -147,18 +171,21 @@ def router(library: Library) -> APIRouter:
     @routes.get("/photos/{photo}")
     def details(photo: PhotoId, asked: Annotated[Search, Query()]) -> dict[str, Any]:
         try:
-            match = library.photo(photo, asked.q, asked.layout())
+            match = library.photo(photo, asked.q, asked.layout(), asked.layout_grid())
         except QueryError:
             match = library.photo(photo)
         (concept_map, cov), concepts = library.concept_map(photo), list(match.concepts)
+        rows, cols = concept_map.shape[1:]
         return _tile(match) | {
             "paths": list(map(printable, match.paths)),
             "present": match.path.exists(),
             "taken": match.taken and match.taken.isoformat(" "),
             "reasons": match.reasons,
-            "grid": top_names(concept_map, concepts),
+            "fromThumbnail": match.from_thumbnail,
+            "grid": (rows, cols),
+            "regions": top_names(concept_map, concepts),
             "areas": [dict(zip(concepts, area.tolist(), strict=False)) for area in cov],
-            "labels": {10 * row + col: name for (row, col), name in library.teacher.labels(photo).items()},
+            "labels": {cols * row + col: name for (row, col), name in library.teacher.labels(photo).items()},
         }
 
     @routes.get("/photos/{photo}/thumbnail")

@@ -1,6 +1,6 @@
 """Putting the app together, and running it."""
 
-import secrets
+import mimetypes
 import socket
 import sys
 import threading
@@ -18,17 +18,24 @@ from scenecov.library import Library
 from scenecov.terminal import printable, say
 from scenecov.web import search_routes, teach_routes
 from scenecov.web.guard import LOOPBACK, Guard
+from scenecov.web.tokens import lasting_token, new_token
+
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def create_app(library: Library, token: str | None = None) -> FastAPI:
+def create_app(library: Library, token: str | None = None, ticket: str | None = None, local: bool = True) -> FastAPI:
+    """The arguments are the :class:`Guard`'s."""
+    for suffix, kind in _TYPES.items():  # Windows' registry may say otherwise, and a browser then refuses the scripts
+        mimetypes.add_type(kind, suffix)
     app = FastAPI(openapi_url=None)
     app.include_router(search_routes.router(library), prefix="/api")
     app.include_router(teach_routes.router(library), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, ticket=ticket, local=local)
 
     @app.exception_handler(InputError)
     @app.exception_handler(OSError)
+    @app.exception_handler(MemoryError)
     def refuse(request: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"error": printable(error)}, 400)
 
@@ -41,22 +48,30 @@ def create_app(library: Library, token: str | None = None) -> FastAPI:
 
 
 def serve(library: Library, host: str = "127.0.0.1", port: int = 8765, browser: bool = False) -> None:
-    """Serve until interrupted. On any address but this machine's own, visitors need the token in the printed link."""
-    library.database.model()  # an index that cannot be opened is told here, and not on the page
-    token = None if host in LOOPBACK else secrets.token_urlsafe(24)
+    """Serve until interrupted. Visitors need the token in the printed link."""
+    library.store.models.current()  # an index that cannot be opened is told here, and not on the page
+    local = host in LOOPBACK
+    token = lasting_token(library.folder) if local else new_token()  # one that crosses a network is not used again
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
         ) from error
-    name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    address = f"http://{name}:{listener.getsockname()[1]}/" + (f"?token={token}" if token else "")
-    print(address, flush=True)
-    say(
-        "Ctrl-C stops the server."
-        + (" The connection is not encrypted: use it on a network that you trust." if token else "")
-    )
+    address = f"http://{_host_name(host)}:{listener.getsockname()[1]}/"
+    print(f"{address}?token={token}", flush=True)
+    say("Ctrl-C stops the server.")
+    if not local:
+        say("The connection is not encrypted: use it on a network that you trust.")
+    ticket = None
     if browser and sys.stdout.isatty():
-        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    uvicorn.Server(uvicorn.Config(create_app(library, token), log_level="warning", ws="none")).run([listener])
+        ticket = new_token()  # every account can see a browser's command line, so the token itself stays out of it
+        threading.Thread(target=webbrowser.open, args=(f"{address}?token={ticket}",), daemon=True).start()
+    app = create_app(library, token, ticket, local)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+
+
+def _host_name(host: str) -> str:
+    if host in ("0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host

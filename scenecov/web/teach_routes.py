@@ -11,14 +11,15 @@ from pydantic import BaseModel, Field
 from scenecov.concepts.picture import color_of
 from scenecov.errors import InputError
 from scenecov.library import Library
+from scenecov.library.drafts import Draft
 from scenecov.library.records import Progress
-from scenecov.library.teacher import Draft
 from scenecov.terminal import printable
 from scenecov.web.search_routes import PhotoId, top_names
 
 
 class Painted(BaseModel):
-    labels: dict[Annotated[int, Field(ge=0, lt=100)], str]
+    labels: dict[Annotated[int, Field(ge=0)], str]  # by region, counted row by row
+    grid: tuple[int, int] | None = None  # the one that the page shows
 
 
 class NewCategory(BaseModel):
@@ -53,7 +54,7 @@ class Job:
         try:
             work(tell)
             ending = {}
-        except (InputError, OSError) as error:
+        except (InputError, OSError, MemoryError) as error:
             ending = {"error": printable(error)}
         finally:
             self.state = {"running": False, **ending}
@@ -66,7 +67,9 @@ def router(library: Library) -> APIRouter:
 
     @routes.put("/photos/{photo}/labels")
     def label(photo: PhotoId, painted: Painted) -> dict[str, Any]:
-        library.teacher.label(photo, {divmod(cell, 10): name for cell, name in painted.labels.items()})
+        if painted.grid not in (None, library.grid):
+            raise InputError("The index has changed to a model with another grid. Reload the page.")
+        library.teacher.label(photo, {divmod(cell, library.grid[1]): name for cell, name in painted.labels.items()})
         return {}
 
     @routes.get("/name")
@@ -79,7 +82,7 @@ def router(library: Library) -> APIRouter:
 
     @routes.get("/teaching")
     def teaching() -> dict[str, Any]:
-        labelled, info = library.teacher.labelled(), library.database.model()
+        labelled, info = library.teacher.labelled(), library.store.models.current()
         return {
             "labelled": labelled,
             "colors": {name: color_of(name) for names in labelled.values() for name in names},
@@ -96,10 +99,10 @@ def router(library: Library) -> APIRouter:
             drafts[number] = draft
         shown = {"preview": draft.preview, "unsure": draft.unsure}
         grids = {
-            key: [{"id": photo, "grid": top_names(shares, draft.model.concepts)} for photo, shares in some]
+            key: [{"id": photo, "regions": top_names(shares, draft.model.concepts)} for photo, shares in some]
             for key, some in shown.items()
         }
-        return grids | {"draft": number, "taught": draft.taught, "seconds": draft.seconds}
+        return grids | {"draft": number, "grid": draft.model.grid, "taught": draft.taught, "seconds": draft.seconds}
 
     @routes.post("/apply/{number}")
     def apply(number: int) -> dict[str, Any]:
@@ -125,7 +128,7 @@ def router(library: Library) -> APIRouter:
     @routes.get("/labels.csv")
     def labels() -> Response:
         library.model_info()
-        library.teacher.export_labels(file := library.folder / "labels.csv")
+        library.teacher.export_labels(file := library.folder / "labels.csv", force=True)  # the index's own file
         return Response(
             file.read_bytes(), media_type="text/csv", headers={"Content-Disposition": "attachment; filename=labels.csv"}
         )

@@ -109,7 +109,7 @@ def test_thresholds(query, met):
 def test_a_place_is_a_third_by_overlap():
     cells = np.zeros((1, 10, 10, 1), np.uint8)
     cells[0, 3] = 255  # a third of row 3 is in the top third
-    assert LANGUAGE.parse("sky at the top").shares({"cells": cells.reshape(1, 100, 1)}) == pytest.approx([0.1])
+    assert LANGUAGE.parse("sky at the top").shares({"cells": cells.reshape(1, 10, 10, 1)}) == pytest.approx([0.1])
 
 
 def test_other_models_names():
@@ -117,3 +117,9 @@ def test_other_models_names():
     assert str(language.parse("forest or rivers lakes")) == "category forests or category rivers_lakes"
     assert language.parse("<b>wet moss</b>").number == 2
     assert spell(Language(["foliage"], []).parse("lots of forest")) == "lots of foliage"
+
+
+@pytest.mark.parametrize("bracket", ["(", "\uff08", "\u207d"])
+def test_brackets_of_any_script_are_limited(bracket):
+    with pytest.raises(QueryError, match="50 brackets"):
+        LANGUAGE.parse(bracket * 900 + "sky")

@@ -13,8 +13,9 @@ from PIL import Image
 from pyarrow import parquet
 
 from scenecov import InputError, Library
-from scenecov.library import columns, ranking
-from scenecov.timing.product_cases import add_made_up_rows
+from scenecov.library.search import ranking
+from scenecov.library.store import columns
+from scenecov.timing.library_cases import add_made_up_rows
 
 
 def test_words_find_exactly_the_photos_that_meet_them(library):
@@ -61,8 +62,9 @@ def test_segments_and_codes_change_no_result(library, monkeypatch):
     plain = [library.search(**query) for query in asked]
     monkeypatch.setattr(columns, "SEGMENT", 300)
     monkeypatch.setattr(ranking, "CODED_FROM", 0)
-    columns.write_segments(library.database, library.model_info(), 1)
-    files = [path for path, _ in columns.stored(library.database, library.model_info())]
+    monkeypatch.setattr(columns, "LOOSE", 1)
+    library.store.columns.write(library.model_info())
+    files = sorted(library.folder.glob("models/*/columns-*/*"))
     assert len(files) == 7 and [Library(library.folder).search(**query) for query in asked] == plain
     files[2].write_bytes(b"damaged")
     assert [Library(library.folder).search(**query) for query in asked] == plain
@@ -106,6 +108,8 @@ def test_folders_and_dates_narrow_a_search(dated):
         dated.search(**dates).total
         for dates in ({"after": "2020-06-01"}, {"after": "2021"}, {"before": "2021/12"}, {"before": "2022"})
     ] == [2, 1, 1, 2]
+    assert dated.search(after="2020").notices == ["2 photos have no date, and cannot match."]
+    assert dated.search(after="2020", folder=album / "sub").notices == dated.search().notices == []
     for mistake, message in (
         ({"after": "01/02/2024"}, "year first"),
         ({"before": "2024-13"}, "not a date"),

@@ -73,10 +73,10 @@ def test_a_category_from_examples(library, scenes):
     found = library.search("deep <i>woods", k=99)
     assert len({match.path for match in found} & set(forests)) >= 4 and found.total < 12
     assert library.search("not deep <i>woods").total == 36 - found.total
-    library.index(forget=scenes / "images/forests")
+    library.index(exclude="forests")
     assert library.categories[-1] == "deep <i>woods"
     library.teacher.forget_category("deep <i>woods")
-    assert len(library.categories) == 8 and not library.database.rows("SELECT * FROM kept_photos")
+    assert len(library.categories) == 8 and not library.store.labels.kept_paths()
 
 
 @pytest.mark.parametrize("name", ["", "42", "no", "top", "mountains", "a/b", "x" * 99, "bell\a"])

@@ -3,9 +3,10 @@ import torch
 from PIL import Image
 
 from scenecov import ops, read_image
-from scenecov.data import gpu_jpeg, map_batches, read_batches, workers
+from scenecov.data import map_batches, read_batches
 from scenecov.ops.images import resize
-from scenecov.photos.decoding import PhotoError
+from scenecov.photos import gpu_jpeg
+from scenecov.photos.files import PhotoError
 
 
 def test_batches_keep_the_files_order_and_the_thread_count(scenes, device):
@@ -20,8 +21,7 @@ def test_batches_keep_the_files_order_and_the_thread_count(scenes, device):
         list(map_batches(len, [*paths, scenes / "labelmap.txt"], (120, 100), device))
 
 
-@pytest.mark.parametrize("slow", [True, False])
-def test_large_files_are_decoded_in_groups_among_other_formats(scenes, tmp_path, monkeypatch, device, slow):
+def test_large_files_are_decoded_in_groups_among_other_formats(scenes, tmp_path, monkeypatch, device):
     pytest.importorskip("torchcodec.decoders")
     paths = sorted(scenes.glob("images/*/*"))
     Image.open(paths[0]).save(tmp_path / "a.png")
@@ -29,8 +29,6 @@ def test_large_files_are_decoded_in_groups_among_other_formats(scenes, tmp_path,
     expected = next(read_batches(paths, (64, 64), batch=99))
     monkeypatch.setattr(gpu_jpeg, "decodes_on", lambda device: True)
     monkeypatch.setattr(gpu_jpeg, "GROUP_BYTES", 30_000)
-    monkeypatch.setattr(workers, "_QUICK", -1 if slow else 99)
-    monkeypatch.setattr(workers, "_STRETCH", 9)
     batches = list(read_batches(iter(paths), (64, 64), device, batch=10))
     assert [len(batch) for batch in batches] == [10, 10, 10, 7]
     assert (torch.cat(batches).cpu().float() - expected).abs().mean((1, 2, 3)).max() < 2

@@ -14,9 +14,9 @@ def serve():
     """Serves a library on 127.0.0.1, and gives its address."""
     running = []
 
-    def start(library, token=None):
+    def start(library, *guarded):
         listener = socket.create_server(("127.0.0.1", 0))
-        server = uvicorn.Server(uvicorn.Config(create_app(library, token), log_level="warning", ws="none"))
+        server = uvicorn.Server(uvicorn.Config(create_app(library, *guarded), log_level="warning", ws="none"))
         running.append((server, threading.Thread(target=server.run, args=([listener],))))
         running[-1][1].start()
         return f"http://127.0.0.1:{listener.getsockname()[1]}/"

@@ -2,6 +2,7 @@ import re
 import shutil
 
 import pytest
+from helpers import fill, tiny_model
 
 from scenecov import Library
 from scenecov.data.demo import write_demo
@@ -74,6 +75,7 @@ def test_filters_selection_and_a_dropped_photo(page, serve, library, scenes):
     expect(page.locator(".tile").first).to_have_attribute("data-id", forests[4].id)
     page.get_by_label("Taken on or after").fill("2020-01-01")
     expect(page.locator("#message")).to_contain_text("No photo meets these conditions")
+    expect(page.locator("#notices")).to_have_text("6 photos have no date, and cannot match.")
 
 
 def test_the_grid_is_endless(page, serve, library, tmp_path):
@@ -175,3 +177,30 @@ def test_each_dead_end_says_what_to_do(page, serve, scenes, tmp_path):
     page.locator(".tile .open").click()
     expect(page.locator("#viewer-name")).to_have_text("<b>x.jpg")
     expect(page.locator("#facts")).to_contain_text("this is the thumbnail")
+
+
+@pytest.mark.parametrize("grid", [(8, 8), (20, 20), (6, 12)])
+def test_the_page_takes_the_models_grid(page, serve, fresh, tmp_path, grid):
+    tiny_model(grid).save(tmp_path / "model")
+    fill(tmp_path / "album", range(6))
+    fresh.index(tmp_path / "album", tmp_path / "model")
+    (rows, cols), address = grid, serve(fresh, "secret")
+    page.goto(address + "?token=secret")
+    expect(page.locator("#layout .cell")).to_have_count(rows * cols)
+    drag(page, "#layout", cols, 2 * cols - 1)
+    page.reload()
+    expect(page.locator("#layout .cell.own")).to_have_count(cols)
+    shows(page, fresh.search(layout={(1, col): "up" for col in range(cols)}))
+    page.goto(address + "?paint=down:3ff")  # a bookmark from a 10×10 model
+    shows(page, fresh.search(layout={(0, col): "down" for col in range(10)}, layout_grid=(10, 10)))
+    page.goto(address)
+    page.locator(".tile .open").first.click()
+    page.get_by_role("button", name="Correct regions").click()
+    expect(page.locator("#overlay.editable .cell")).to_have_count(rows * cols)
+    drag(page, "#overlay", (rows - 1) * cols, rows * cols - 1)
+    expect(page.locator("#saved")).to_have_text("Saved.")
+    assert fresh.teacher.labels(fresh.search()[0]) == {(rows - 1, col): "up" for col in range(cols)}
+    page.get_by_role("button", name="Go to training").click()
+    page.get_by_role("button", name="Train and preview").click()
+    page.get_by_role("button", name="Apply to all photos").click()
+    expect(page.locator("#toast")).to_contain_text("Done")

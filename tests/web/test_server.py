@@ -1,5 +1,6 @@
 import http.client
 import json
+import mimetypes
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from scenecov.data.demo import write_demo
+from scenecov.web.tokens import lasting_token
 
 
 def fetch(address, path, method="GET", body=None, **headers):
@@ -69,7 +71,7 @@ def test_uploads_are_limited_and_checked(serve, library):
 
 
 def test_a_token_is_needed_where_one_is_set(serve, library):
-    address = serve(library, "secret")
+    address = serve(library, "secret", None, False)
     assert fetch(address, "/")[0] == fetch(address, "/api/state?token=wrong")[0] == 401
     status, _, headers = fetch(address, "/?token=secret")
     assert (
@@ -78,16 +80,30 @@ def test_a_token_is_needed_where_one_is_set(serve, library):
     )
 
 
-@pytest.mark.parametrize(
-    ("options", "host", "token"), [([], "127.0.0.1", False), (["--host", "127.0.0.2"], "127.0.0.2", True)]
-)
+def test_a_link_keeps_its_search_and_a_ticket_serves_once(serve, library):
+    address = serve(library, "secret", "ticket")
+    status, _, headers = fetch(address, "/?q=sky&token=ticket")
+    assert (status, headers["location"]) == (303, "/?q=sky") and "Max-Age" in headers["set-cookie"]
+    assert fetch(address, "/?token=ticket")[0] == 401
+    assert fetch(address, "/?token=secret", Host="photos.example")[0] == 403
+
+
+def test_scripts_are_scripts_whatever_the_system_says(serve, library):
+    mimetypes.add_type("text/plain", ".js")
+    assert fetch(serve(library), "/app.js")[2]["content-type"].startswith("text/javascript")
+
+
+@pytest.mark.parametrize(("options", "host"), [([], "127.0.0.1"), (["--host", "127.0.0.2"], "127.0.0.2")])
 @pytest.mark.skipif(sys.platform != "linux", reason="127.0.0.2 is this machine's only on Linux")
-def test_the_command_listens_on_this_machine_unless_told(library, options, host, token):
+def test_the_command_listens_on_this_machine_unless_told(library, options, host):
     arguments = [sys.executable, "-m", "scenecov.cli", "serve", "--index", library.folder, "--port", "0", *options]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().strip()
-            assert ("?token=" in address, fetch(address, "/")[0]) == (token, 401 if token else 200)
+            token = address.partition("?token=")[2]
+            assert (fetch(address, "/")[0], fetch(address, f"/?token={token}")[0]) == (401, 303)
+            assert (token == lasting_token(library.folder)) == (host == "127.0.0.1")
+            assert (library.folder / "token").stat().st_mode & 0o077 == 0
             assert {c.laddr.ip for c in psutil.Process(server.pid).net_connections() if c.status == "LISTEN"} == {host}
         finally:
             server.terminate()

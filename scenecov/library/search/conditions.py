@@ -4,16 +4,18 @@ Each condition gives a score from 0 to 1 where it is met, and a negative number 
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Protocol
 
 import numpy as np
 
+from scenecov.layout import overlaps
 from scenecov.library.records import Array
 from scenecov.library.search.lexicon import NAMED
 from scenecov.library.store.columns import Segment
 
 _THIRDS = {"top": 0, "left": 0, "middle": 1, "bottom": 2, "right": 2}
+_SUMMED = 256  # bytes whose sum fits in 16 bits
 
 
 class Condition(Protocol):
@@ -25,35 +27,48 @@ class Condition(Protocol):
 
 @dataclass(frozen=True)
 class Place:
+    """A part of the photo: some ``cells`` of a ``grid`` of its own, which need not be the model's."""
+
     name: str
-    weights: tuple[int, ...]  # of the 100 regions
+    cells: frozenset[tuple[int, int]]
+    grid: tuple[int, int]
 
     @staticmethod
     def of(vertical: str | None, horizontal: str | None, half: bool) -> "Place":
         """A third of the photo; a half if asked; a quarter for a corner."""
         corner = vertical in ("top", "bottom") and horizontal in ("left", "right")
 
-        def along(side: str | None) -> Array:
-            thirtieths = np.arange(30).reshape(10, 3)
+        def along(side: str | None) -> tuple[int, int]:
+            """Which of how many equal parts."""
             if side is None:
-                return np.ones(10, int)
+                return 0, 1
             if (half or corner) and side != "middle":
-                return (thirtieths // 15 == _THIRDS[side] // 2).sum(1)
-            return (thirtieths // 10 == _THIRDS[side]).sum(1)
+                return _THIRDS[side] // 2, 2
+            return _THIRDS[side], 3
 
         words = "centre" if vertical == horizontal else " ".join(filter(None, [vertical, horizontal]))
-        size = (
-            "quarter"
-            if corner
-            else "half"
-            if half and "middle" not in words
-            else ""
-            if vertical and horizontal
-            else "third"
-        )
-        return Place(
-            f"the {words} {size}".strip(), tuple(np.outer(along(vertical), along(horizontal)).flatten().tolist())
-        )
+        if corner:
+            words += " quarter"
+        elif half and "middle" not in words:
+            words += " half"
+        elif not (vertical and horizontal):
+            words += " third"
+        (row, rows), (col, cols) = along(vertical), along(horizontal)
+        return Place(f"the {words}", frozenset([(row, col)]), (rows, cols))
+
+
+@lru_cache(256)
+def _regions_by_weight(place: Place, grid: tuple[int, int]) -> list[tuple[np.float32, list[int]]]:
+    """The regions of ``grid`` that lie in a place, in groups that count equally, with what a byte of each is worth."""
+    covered = np.zeros(place.grid, int)
+    for cell in place.cells:
+        covered[cell] = 1
+    weights = (overlaps(place.grid[0], grid[0]) @ covered @ overlaps(place.grid[1], grid[1]).T).flatten()
+    groups = []
+    for weight in np.unique(weights[weights > 0]):
+        regions, worth = np.flatnonzero(weights == weight).tolist(), np.float32(weight / (255 * weights.sum()))
+        groups += [(worth, regions[start : start + _SUMMED]) for start in range(0, len(regions), _SUMMED)]
+    return groups
 
 
 @dataclass(frozen=True)
@@ -69,21 +84,25 @@ class Share:
     def __str__(self) -> str:
         low, high = (f"{round(100 * share, 2):g}%" for share in (self.low, self.high))
         word = NAMED.get((self.low, self.high))
-        amount = f"{low} or more" if self.high > 1 else f"under {high}" if self.low <= 0 else f"{low} to {high}"
-        return (f"{word} {self.concept} ({amount})" if word else f"{self.concept} {amount}") + (
-            f" in {self.place.name}" if self.place else ""
-        )
+        if self.high > 1:
+            amount = f"{low} or more"
+        elif self.low <= 0:
+            amount = f"under {high}"
+        else:
+            amount = f"{low} to {high}"
+        reading = f"{word} {self.concept} ({amount})" if word else f"{self.concept} {amount}"
+        return f"{reading} in {self.place.name}" if self.place else reading
 
     def shares(self, segment: Segment) -> Array:
         if self.place is None:
             return segment["shares"][self.number]
-        cells, weights = segment["cells"][self.number], np.array(self.place.weights)
-        total = np.zeros(cells.shape[1], np.float32)
-        for weight in set(self.place.weights) - {0}:
-            part = np.zeros(cells.shape[1], np.uint16)
-            for cell in np.flatnonzero(weights == weight):
-                part += cells[cell]
-            total += part * np.float32(weight / (255 * weights.sum()))
+        rows, cols, count = segment["cells"].shape[1:]
+        cells, total = segment["cells"][self.number].reshape(rows * cols, count), np.zeros(count, np.float32)
+        for worth, regions in _regions_by_weight(self.place, (rows, cols)):
+            part = np.zeros(count, np.uint16)
+            for region in regions:
+                part += cells[region]
+            total += part * worth
         return total
 
     def scores(self, segment: Segment) -> Array:

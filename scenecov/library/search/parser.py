@@ -86,7 +86,7 @@ class Language:
 
     def parse(self, text: str) -> Condition | None:
         """None for a query with no words."""
-        if len(text) > MAX_LENGTH or text.count("(") > 50:
+        if len(text) > MAX_LENGTH or tokens(text).count("(") > 50:
             raise QueryError(f"A query has at most {MAX_LENGTH} characters and 50 brackets.")
         found = self._scan(tokens(text))
         if not found and tokens(text):
@@ -102,15 +102,9 @@ class Language:
             phrase = next((p for n in range(self._longest, 0, -1) if (p := text[at : at + n]) in self.table), None)
             if phrase:
                 kind, value = self.table[phrase]
-                kind = (
-                    "-"
-                    if phrase == ("to",)
-                    and found
-                    and found[-1].kind in ("number", "%")
-                    and text[at + 1 : at + 2]
-                    and _is_number(text[at + 1])
-                    else kind
-                )
+                after_number = bool(found) and found[-1].kind in ("number", "%")
+                if phrase == ("to",) and after_number and at + 1 < len(text) and _is_number(text[at + 1]):
+                    kind = "-"
                 found += [] if kind == "filler" else [Token(kind, value, " ".join(phrase))]
             elif _is_number(text[at]):
                 found.append(Token("number", float(text[at].replace(",", ".")), text[at]))
@@ -146,13 +140,12 @@ def spell(condition: Condition) -> str:
         return condition.name if condition.wanted else f"not {condition.name}"
     assert isinstance(condition, Share)
     low, high, name = f"{100 * condition.low:g}", f"{100 * condition.high:g}", condition.concept
-    text = (
-        f"{name} > {low}%"
-        if condition.high > 1
-        else f"{name} < {high}%"
-        if condition.low <= 0
-        else f"{name} = {low}-{high}%"
-    )
+    if condition.high > 1:
+        text = f"{name} > {low}%"
+    elif condition.low <= 0:
+        text = f"{name} < {high}%"
+    else:
+        text = f"{name} = {low}-{high}%"
     word = lexicon.NAMED.get((condition.low, condition.high))
     return (f"{word} {name}" if word else text) + (f" in {condition.place.name}" if condition.place else "")
 

@@ -1,4 +1,4 @@
-"""Ranking a snapshot by conditions and examples."""
+"""Ranking segments of photos by conditions and examples."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 
 from scenecov.library.records import Array
 from scenecov.library.search.conditions import Condition, squared_distances
-from scenecov.library.store.columns import NO_TIME, Segment, Snapshot
+from scenecov.library.store.columns import NO_TIME, Segment
+from scenecov.retrieval.feedback import rocchio
 
 CODED_FROM = 100_000  # photos: below this, loading Numba costs more than the codes save
-_PUSH = 0.5  # how far a query moves away from the unliked photos, as a share of its distance from them
 
 
 class Target(NamedTuple):
@@ -21,11 +21,9 @@ class Target(NamedTuple):
 
     @staticmethod
     def of(like: Sequence[Array], unlike: Sequence[Array]) -> "Target | None":
-        """Rocchio's relevance feedback."""
-        if not like:
-            return Target(np.mean(unlike, 0), -1) if unlike else None
-        liked = np.mean(like, 0)
-        return Target(liked + _PUSH * (liked - np.mean(unlike, 0)) if unlike else liked)
+        if like:
+            return Target(rocchio(like, unlike))
+        return Target(np.mean(unlike, 0), -1) if unlike else None
 
     def rough(self, segment: Segment, coded: bool) -> Array:
         """Higher is better."""
@@ -51,49 +49,63 @@ class Hit(NamedTuple):
     score: float
 
 
+class _Leaders:
+    """The ``most`` photos with the highest scores so far: each one's score, segment and place there."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self.scores, self.segments, self.places = np.empty(0), np.empty(0, int), np.empty(0, int)
+
+    def offer(self, segment: int, scores: Array, allowed: Array) -> None:
+        if len(self.scores) == self.most:
+            allowed = allowed & (scores > self.scores[-1])
+        places = np.flatnonzero(allowed)
+        if len(places) > self.most:
+            lowest = np.partition(scores[places], -self.most)[-self.most]
+            places = places[scores[places] >= lowest]
+        joined = np.concatenate([self.scores, scores[places]])
+        order = np.argsort(-joined, kind="stable")[: self.most]  # stable, so that pages of one ranking never overlap
+        self.scores = joined[order]
+        self.segments = np.append(self.segments, np.full(len(places), segment))[order]
+        self.places = np.append(self.places, places)[order]
+
+
 def rank(
-    snapshot: Snapshot, allowed: Sequence[Array], condition: Condition | None, target: Target | None, count: int
+    segments: Sequence[Segment],
+    allowed: Sequence[Array],
+    condition: Condition | None,
+    target: Target | None,
+    count: int,
 ) -> tuple[list[Hit], int]:
     """The best ``count`` of the ``allowed`` photos that meet ``condition``, and how many do.
 
     Examples decide the order if there are any, then the conditions; with neither, the newest photos come first.
     """
-    keep = 2 * count + 64 if target else count
-    best, owners, places = np.empty(0), np.empty(0, int), np.empty(0, int)
-    total = 0
-    for number, (segment, mask) in enumerate(zip(snapshot.segments, allowed, strict=True)):
+    leaders, total = _Leaders(2 * count + 64 if target else count), 0  # rough scores need some to spare
+    coded = sum(len(segment["ids"]) for segment in segments) >= CODED_FROM
+    for number, (segment, mask) in enumerate(zip(segments, allowed, strict=True)):
         if not mask.any():
             continue
         if condition:
             scores = condition.scores(segment)
             mask = mask & (scores >= 0)
         if target:
-            scores = target.rough(segment, snapshot.count >= CODED_FROM)
+            scores = target.rough(segment, coded)
         elif not condition:
             scores = np.where(segment["taken"] == NO_TIME, -1e12, segment["taken"])
         total += int(np.count_nonzero(mask))
-        chosen = np.flatnonzero(mask & (scores > best[-1]) if len(best) == keep else mask)
-        if len(chosen) > keep:
-            chosen = chosen[scores[chosen] >= np.partition(scores[chosen], -keep)[-keep]]
-        best = np.concatenate([best, scores[chosen]])
-        order = np.argsort(-best, kind="stable")[:keep]  # stable, so that pages of one ranking never overlap
-        best, owners, places = (
-            best[order],
-            np.append(owners, np.full(len(chosen), number))[order],
-            np.append(places, chosen)[order],
-        )
+        leaders.offer(number, scores, mask)
     if target:
-        for number in np.unique(owners):
-            best[owners == number] = target.exact(snapshot.segments[number]["vectors"][places[owners == number]])
-    order = np.lexsort((places, owners, -best))[:count]
-    shown = best.clip(0, 1) if condition or target else np.ones_like(best)
-    return [Hit(snapshot.segments[owners[i]], int(places[i]), float(shown[i])) for i in order], total
+        for number in np.unique(leaders.segments):
+            own = leaders.segments == number
+            leaders.scores[own] = target.exact(segments[number]["vectors"][leaders.places[own]])
+    order = np.lexsort((leaders.places, leaders.segments, -leaders.scores))[:count]
+    shown = leaders.scores.clip(0, 1) if condition or target else np.ones_like(leaders.scores)
+    return [Hit(segments[leaders.segments[n]], int(leaders.places[n]), float(shown[n])) for n in order], total
 
 
 def single(segment: Segment, place: int) -> Segment:
     """A segment of one of its photos."""
-    some = {
-        name: segment[name][..., place : place + 1]
-        for name in ("ids", "shares", "category_scores", "squares", "category", "cells")
-    }
-    return segment | some | {"vectors": segment["vectors"][place : place + 1]}
+    one = slice(place, place + 1)
+    by_photo = ("ids", "shares", "category_scores", "squares", "category", "cells")
+    return segment | {name: segment[name][..., one] for name in by_photo} | {"vectors": segment["vectors"][one]}

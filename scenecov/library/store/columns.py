@@ -1,11 +1,10 @@
 """The index's vectors as memory-mapped columns, which a query scans without reading a row.
 
-A photo's id is never used twice and its vectors never change, so a segment, once written, stays true. Segments are
-only a faster copy: what none holds is read from SQLite.
+A segment holds one range of photo ids. It is only a faster copy: what none holds is read from SQLite. A segment's file
+counts only while a row of ``segments`` names it, and triggers drop that row when any of its photos changes or goes.
 """
 
-import os
-import re
+import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,46 +12,34 @@ from typing import Any
 
 import numpy as np
 
-from scenecov.library.records import Array, ModelInfo
-from scenecov.library.store.database import Database
+from scenecov.atomic import whole_file
+from scenecov.library.records import Array, Arrays, ModelInfo
+from scenecov.library.store.database import Database, Table
+from scenecov.library.store.vector_table import VectorTable
+from scenecov.retrieval.categories import best_categories
 
-SEGMENT = 65_536  # photos
-LOOSE = 2_048  # photos that may be in no segment before one is written
+SEGMENT = 65_536  # ids in a range
+LOOSE = 2_048  # photos of a range that may be in no segment before one is written
 NO_TIME = np.iinfo(np.int64).min  # NumPy's "not a time"
 Segment = dict[str, Array]
 
 
-def read_rows(database: Database, model: ModelInfo, after: int, limit: int = SEGMENT) -> Segment | None:
-    """The columns of up to ``limit`` photos with ids above ``after``."""
-    rows = database.rows(
-        "SELECT photo, taken, concept_map, cov, embedding, category_scores FROM vectors JOIN photos ON id = photo"
-        " WHERE model = ? AND photo > ? ORDER BY photo LIMIT ?",
-        *(model.id, after, limit),
-    )
-    if not rows:
-        return None
-    ids, taken, *blobs = zip(*rows, strict=True)
-    maps, covs, vectors, scores = (
-        np.frombuffer(b"".join(blob), kind).reshape(len(rows), -1)
-        for blob, kind in zip(blobs, ("u1", "<f4", "<f4", "<f4"), strict=True)
-    )
-    category = np.full(len(rows), -1, np.int16)
-    if model.categories:
-        category[:] = np.where(scores.max(1) >= (-np.inf if model.floor is None else model.floor), scores.argmax(1), -1)
+def _as_columns(model: ModelInfo, ids: Array, times: Array, arrays: Arrays) -> Segment:
+    count, concepts, vectors = len(ids), len(model.concepts), arrays["embedding"]
     middle = vectors.mean(0)
     step = np.maximum(np.abs(vectors - middle).max(0), 1e-12) / np.float32(127)
     return {
-        "ids": np.array(ids, np.int64),
-        "taken": np.array(taken, "datetime64[s]").view(np.int64),
-        "shares": _transposed(covs.reshape(len(rows), -1, len(model.concepts)).mean(1)),
-        "category_scores": _transposed(scores),
+        "ids": ids,
+        "taken": times.view(np.int64),
+        "shares": _transposed(arrays["cov"].reshape(count, -1, concepts).mean(1)),
+        "category_scores": _transposed(arrays["category_scores"]),
         "vectors": vectors,
         "squares": np.square(vectors - middle).sum(1),
         "middle": middle,
         "step": step,
-        "category": category,
+        "category": best_categories(arrays["category_scores"], model.floor).astype(np.int16),
         "codes": _transposed(np.rint((vectors - middle) / step).astype(np.int8)),
-        "cells": _transposed(maps).reshape(len(model.concepts), 100, -1),
+        "cells": _transposed(arrays["concept_map"].reshape(count, -1)).reshape(concepts, *model.grid, count),
     }
 
 
@@ -63,88 +50,75 @@ def _transposed(rows: Array) -> Array:
     return columns
 
 
-def segment_folder(database: Database, model: ModelInfo) -> Path:
-    return database.folder / "models" / model.folder / "columns-1"
+def _save(segment: Segment, file: Path) -> None:
+    """As one record, so that one mapping serves every column."""
+    record = np.zeros(1, np.dtype([(name, array.dtype, array.shape) for name, array in segment.items()], align=True))
+    for name, array in segment.items():
+        record[name][0] = array
+    with whole_file(file) as scratch, scratch.open("wb") as stream:
+        np.save(stream, record)
 
 
-def stored(database: Database, model: ModelInfo) -> Iterator[tuple[Path, Segment]]:
-    """The longest unbroken chain of segment files. One named ``A-B`` holds the ids above A, up to B."""
-    files = sorted(
-        (int(match[1]), -int(match[2]), path)
-        for path in segment_folder(database, model).glob("*.npy")
-        if (match := re.fullmatch(r"(\d+)-(\d+)", path.stem))
-    )
-    after = 0
-    for start, _, path in files:
-        if start == after:
-            with suppress(OSError, ValueError, EOFError):  # damaged, or just replaced by a longer one
-                record: Any = np.load(path, mmap_mode="r")
-                segment = {name: np.asarray(record[name][0]) for name in record.dtype.names}
-                if _is_current(database, segment):
-                    after = int(segment["ids"][-1])
-                    yield path, segment
+def _mapped(file: Path) -> Segment | None:
+    """None if the file is gone or damaged."""
+    try:
+        record: Any = np.load(file, mmap_mode="r")
+    except (OSError, ValueError, EOFError):
+        return None
+    return {name: np.asarray(record[name][0]) for name in record.dtype.names}
 
 
-def _is_current(database: Database, segment: Segment) -> bool:
-    """False when the SQLite file is a backup from before the segment, which gives its ids to other photos."""
-    last = int(segment["ids"][-1])
-    digest = database.value("SELECT digest FROM photos WHERE id = ?", last)
-    return (
-        bool(database.value("SELECT 1 FROM gone WHERE photo = ?", last))
-        if digest is None
-        else digest.encode() == segment["last"].tobytes()
-    )
+class Columns(Table):
+    def __init__(self, database: Database, vectors: VectorTable) -> None:
+        super().__init__(database)
+        self._vectors, self._models = vectors, database.folder / "models"
 
+    def _folder(self, model: ModelInfo) -> Path:
+        return self._models / model.folder / "columns-2"
 
-def write_segments(database: Database, model: ModelInfo, loose: int = LOOSE) -> None:
-    """Put photos in segments, if ``loose`` or more are in none. Only the holder of the index's lock may call it."""
-    folder, chain = (
-        segment_folder(database, model),
-        [(path, len(s["ids"]), int(s["ids"][-1])) for path, s in stored(database, model)],
-    )
-    after = chain[-1][2] if chain else 0
-    if database.value("SELECT count(*) FROM vectors WHERE model = ? AND photo > ?", model.id, after) < loose:
-        return
-    chain = chain[:-1] if chain and chain[-1][1] < SEGMENT else chain  # a short last one is written again, longer
-    kept, after = {path for path, _, _ in chain}, chain[-1][2] if chain else 0
-    folder.mkdir(exist_ok=True)
-    while segment := read_rows(database, model, after, SEGMENT):
-        last = int(segment["ids"][-1])
-        segment["last"] = np.frombuffer(
-            database.value("SELECT digest FROM photos WHERE id = ?", last).encode(), np.uint8
-        )
-        record = np.empty(
-            1, np.dtype([(name, array.dtype, array.shape) for name, array in segment.items()], align=True)
-        )
-        for name, array in segment.items():
-            record[name][0] = array
-        with (folder / "next.tmp").open("wb") as file:
-            np.save(file, record)
-            file.flush()
-            os.fsync(file.fileno())
-        kept.add((folder / "next.tmp").replace(folder / f"{after}-{last}.npy"))
-        after = last
-    for path in set(folder.iterdir()) - kept:
-        with suppress(OSError):  # Windows keeps a file that a reader has mapped
-            path.unlink()
+    def _ranges(self, model: ModelInfo) -> Iterator[tuple[range, Segment | None, int]]:
+        """Each range of ids, the segment that holds its start if there is one, and the first id after that."""
+        rows = self._database.rows("SELECT start, last, file FROM segments WHERE model = ?", model.id)
+        files = {row["start"]: row["file"] for row in rows if row["last"] < row["start"] + SEGMENT}
+        for start in range(0, self._vectors.last_photo(model) + 1, SEGMENT):
+            stored = _mapped(self._folder(model) / files[start]) if start in files else None
+            yield range(start, start + SEGMENT), stored, int(stored["ids"][-1]) + 1 if stored else start
 
+    def read(self, model: ModelInfo) -> list[Segment]:
+        """Every photo, in order of id. Call it within a transaction."""
+        segments = []
+        for ids, stored, rest in self._ranges(model):
+            if stored:
+                segments.append(stored)
+            if loose := self._vectors.between(model, rest, ids.stop):
+                segments.append(_as_columns(model, *loose))
+        return segments
 
-class Snapshot:
-    """The whole collection at one moment. Build it within a transaction."""
+    def write(self, model: ModelInfo) -> None:
+        """Write a segment for each range with many photos that are in none, and delete the files that do not count."""
+        for ids, _, rest in self._ranges(model):
+            if self._vectors.count_between(model, rest, ids.stop) >= LOOSE:
+                self._write_range(model, ids)
+        self.tidy()
 
-    def __init__(self, database: Database, model: ModelInfo) -> None:
-        self.model, self.version = model, database.value("SELECT version FROM state")
-        self.segments = [segment for _, segment in stored(database, model)]
-        while loose := read_rows(database, model, int(self.segments[-1]["ids"][-1]) if self.segments else 0, SEGMENT):
-            self.segments.append(loose)
-        gone = self.among(database.value("SELECT group_concat(photo) FROM gone"))
-        self.present = [~mask for mask in gone]
-        self.count = sum(int(np.count_nonzero(mask)) for mask in self.present)
-        self.memo: dict[Any, Any] = {}  # what queries have worked out, which holds as long as the snapshot does
+    def _write_range(self, model: ModelInfo, ids: range) -> None:
+        with self._database.transaction():  # so that no photo changes between its reading and the row
+            if found := self._vectors.between(model, ids.start, ids.stop):
+                file = self._folder(model) / f"{secrets.token_hex(8)}.npy"
+                file.parent.mkdir(0o700, parents=True, exist_ok=True)
+                _save(_as_columns(model, *found), file)
+                statement = "REPLACE INTO segments (model, start, last, file) VALUES (?, ?, ?, ?)"
+                self._database.run(statement, model.id, ids.start, int(found[0][-1]), file.name)
 
-    def among(self, ids: str | None) -> list[Array]:
-        """For each segment, which photos are in a list of ids as ``group_concat`` writes it."""
-        numbers = np.fromstring(ids, np.int64, sep=",") if ids else np.empty(0, np.int64)
-        marked = np.zeros(int(self.segments[-1]["ids"][-1]) + 1 if self.segments else 0, bool)
-        marked[numbers[numbers < len(marked)]] = True
-        return [marked[segment["ids"]] for segment in self.segments]
+    def _unnamed_files(self) -> list[Path]:
+        named = set(self._database.column("SELECT file FROM segments"))
+        return [file for file in self._models.glob("*/columns-*/*") if file.name not in named]
+
+    def tidy(self) -> None:
+        """Delete the files that no row names. They may hold photos that have gone."""
+        if not self._unnamed_files():
+            return
+        with self._database.transaction():  # a writer holds this from its file to its row
+            for file in self._unnamed_files():
+                with suppress(OSError):  # Windows keeps a file that a reader has mapped, so a later run deletes it
+                    file.unlink()

@@ -1,6 +1,6 @@
 // Talking to the server, and what it last said about the index.
 
-export const index = { count: 0, concepts: {}, categories: [], words: {} };
+export const index = { count: 0, grid: [0, 0], defaultGrid: [0, 0], concepts: {}, categories: [], words: {} };
 export const thumbnail = (id) => `api/photos/${id}/thumbnail`;
 
 export async function api(path, method = "GET", body = undefined) {

@@ -8,7 +8,9 @@ import { Brushes, Regions, colored } from "./regions.js";
 const brushes = new Brushes($("layout-brushes"));
 const layout = new Regions($("layout"), "Layout: arrows move, Space paints", brushes, (painted) => {
   const bits = (name) => painted.reduce((sum, here, place) => (here === name ? sum | (1n << BigInt(place)) : sum), 0n);
-  go({ paint: [...new Set(painted)].filter(Boolean).map((name) => `${name}:${bits(name).toString(16)}`) });
+  const paint = [...new Set(painted)].filter(Boolean).map((name) => `${name}:${bits(name).toString(16)}`);
+  const grid = layout.grid.join("x");
+  go({ paint, grid: paint.length && grid !== index.defaultGrid.join("x") ? grid : null });
 });
 const sliders = new Map();
 let parts = [];
@@ -63,8 +65,16 @@ export function follow(read = parts) {
   for (const button of $("categories").children) press(button, parts.some((part) => part.categories?.includes(button.value)));
 }
 
+// A layout keeps the grid that it was painted on, so a bookmark outlives a change of model.
+function layoutGrid() {
+  if (!address().has("paint")) return index.grid;
+  const stated = address().get("grid")?.match(/^([1-9]\d{0,2})x([1-9]\d{0,2})$/);
+  return stated ? stated.slice(1).map(Number) : index.defaultGrid;
+}
+
 function followAddress() {
-  const painted = Array(100).fill(null);
+  layout.setGrid(layoutGrid());
+  const painted = layout.cells.map(() => null);
   for (const entry of address().getAll("paint")) {
     const [, name, bits] = entry.match(/^(.+):([0-9a-f]+)$/) ?? [];
     painted.forEach((_, place) => bits && (BigInt(`0x${bits}`) >> BigInt(place)) & 1n && (painted[place] = name));
@@ -82,11 +92,12 @@ addEventListener("index", () => {
   $("side").inert = $("ask").inert = $("choose").disabled = !index.count;
   brushes.show(Object.keys(index.concepts));
   follow();
+  followAddress();
 });
 
 layout.setEditable(true);
 for (const key of ["folder", "after", "before"]) $(key).onchange = () => go({ [key]: $(key).value.trim() });
-$("clear-layout").onclick = () => go({ paint: null });
+$("clear-layout").onclick = () => go({ paint: null, grid: null });
 $("toggle-side").onclick = ({ target }) => {
   target.setAttribute("aria-expanded", target.getAttribute("aria-expanded") !== "true");
   scrollTo(0, 0);

@@ -1,4 +1,4 @@
-// Concepts on a 10×10 grid: their colours and short names, and painting them by pointer or keyboard.
+// Concepts on a grid: their colours and short names, and painting them by pointer or keyboard.
 
 import { index } from "./api.js";
 import { make, press } from "./dom.js";
@@ -46,10 +46,7 @@ export class Brushes {
 export class Regions {
   // With brushes it can be painted, and onStroke(painted, before) follows each stroke.
   constructor(element, label, brushes = null, onStroke = null) {
-    Object.assign(this, { element, brushes, onStroke, painted: Array(100).fill(null), beneath: [], before: null });
-    this.cells = Array.from({ length: 100 }, () => make("div", { className: "cell", role: "gridcell" }));
-    const rows = Array.from({ length: 10 }, (_, row) => make("div", { role: "row" }, ...this.cells.slice(10 * row, 10 * row + 10)));
-    element.replaceChildren(...rows);
+    Object.assign(this, { element, brushes, onStroke, grid: [0, 0], cells: [], painted: [], beneath: [], before: null });
     element.setAttribute("role", "grid");
     element.setAttribute("aria-label", label);
     element.onpointerdown = (event) => {
@@ -64,6 +61,19 @@ export class Regions {
     element.addEventListener("keydown", (event) => this.editable && this.key(event));
   }
 
+  // Regions are counted row by row.
+  setGrid([rows, cols]) {
+    if (rows === this.grid[0] && cols === this.grid[1]) return;
+    this.grid = [rows, cols];
+    this.cells = Array.from({ length: rows * cols }, () => make("div", { className: "cell", role: "gridcell" }));
+    const row = (_, number) => make("div", { role: "row" }, ...this.cells.slice(cols * number, cols * (number + 1)));
+    this.element.replaceChildren(...Array.from({ length: rows }, row));
+    this.element.style.setProperty("--rows", rows);
+    this.element.style.setProperty("--cols", cols);
+    this.setEditable(Boolean(this.editable));
+    this.show([], []);
+  }
+
   setEditable(editable) {
     this.editable = editable;
     this.element.classList.toggle("editable", editable);
@@ -71,13 +81,14 @@ export class Regions {
   }
 
   show(painted, beneath = this.beneath) {
-    Object.assign(this, { painted: [...painted], beneath });
-    const roomy = this.element.clientWidth > 560;
+    Object.assign(this, { painted: this.cells.map((_, place) => painted[place] ?? null), beneath });
+    const cols = this.grid[1];
+    const roomy = this.element.clientWidth / cols > 56;
     this.cells.forEach((cell, place) => {
       const name = painted[place] ?? beneath[place];
       cell.textContent = name ? (roomy && name.length < 10 ? name : shortName(name)) : "";
       cell.classList.toggle("own", Boolean(painted[place]));
-      cell.ariaLabel = `row ${Math.floor(place / 10) + 1}, column ${(place % 10) + 1}: ${name ?? "unpainted"}`;
+      cell.ariaLabel = `row ${Math.floor(place / cols) + 1}, column ${(place % cols) + 1}: ${name ?? "unpainted"}`;
       colored(cell, name);
     });
   }
@@ -85,11 +96,13 @@ export class Regions {
   // A quick drag skips cells, so those between two events are painted too.
   drag(event) {
     const box = this.element.getBoundingClientRect();
-    for (let step = 0; step <= 20; step++) {
-      const along = (key) => this.last[key] + ((event[key] - this.last[key]) * step) / 20;
-      const col = Math.floor((10 * (along("clientX") - box.left)) / box.width);
-      const row = Math.floor((10 * (along("clientY") - box.top)) / box.height);
-      if (Math.min(row, col) >= 0 && Math.max(row, col) < 10) this.painted[10 * row + col] = this.brushes.chosen;
+    const [rows, cols] = this.grid;
+    const steps = 2 * Math.max(rows, cols);
+    for (let step = 0; step <= steps; step++) {
+      const along = (key) => this.last[key] + ((event[key] - this.last[key]) * step) / steps;
+      const col = Math.floor((cols * (along("clientX") - box.left)) / box.width);
+      const row = Math.floor((rows * (along("clientY") - box.top)) / box.height);
+      if (row >= 0 && row < rows && col >= 0 && col < cols) this.painted[cols * row + col] = this.brushes.chosen;
     }
     this.last = event;
     this.show(this.painted);
@@ -104,7 +117,8 @@ export class Regions {
   // Arrows move, Space or Enter paints, Delete erases, and Shift with an arrow paints on the way.
   key(event) {
     const from = this.cells.indexOf(event.target);
-    const step = { ArrowLeft: from % 10 ? -1 : 0, ArrowRight: from % 10 < 9 ? 1 : 0, ArrowUp: -10, ArrowDown: 10 }[event.key];
+    const cols = this.grid[1];
+    const step = { ArrowLeft: from % cols ? -1 : 0, ArrowRight: (from + 1) % cols ? 1 : 0, ArrowUp: -cols, ArrowDown: cols }[event.key];
     const erases = ["Delete", "Backspace"].includes(event.key);
     if (step === undefined && !erases && ![" ", "Enter"].includes(event.key)) return;
     event.preventDefault();

@@ -41,7 +41,7 @@ function unselect() {
 function showReading(parts) {
   const chip = (text, remove, image = null) => make("button", { onclick: remove, title: "Remove" }, image, text, " ✕");
   const chips = parts.map((part) => chip(part.reading, () => rewrite((other) => other.text === part.text)));
-  if (address().has("paint")) chips.push(chip("painted layout", () => go({ paint: null })));
+  if (address().has("paint")) chips.push(chip("painted layout", () => go({ paint: null, grid: null })));
   for (const [key, word] of [["folder", "in"], ["after", "on or after"], ["before", "before"]]) {
     if (address().has(key)) chips.push(chip(`${word} ${address().get(key)}`, () => go({ [key]: null })));
   }
@@ -80,6 +80,7 @@ async function loadPage() {
     shown.length = 0;
     $("photos").replaceChildren();
     $("count").textContent = found.error ? "" : plural(found.total, "photo");
+    $("notices").textContent = (found.notices ?? []).join(" ");
     follow(found.parts ?? []);
     showReading(found.parts ?? []);
     scrollTo(0, 0);

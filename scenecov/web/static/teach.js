@@ -15,11 +15,13 @@ function duration(seconds) {
 }
 
 // A photo that opens for labelling, with the regions that the lesson gives to a taught concept.
-function card(id, grid = null) {
+function card(id, regions = null) {
   const frame = make("div", { className: "frame" }, make("img", { src: thumbnail(id), alt: "Label this photo" }));
-  if (grid) {
+  if (regions) {
     const overlay = frame.appendChild(make("div", { className: "regions", "aria-hidden": true }));
-    new Regions(overlay, "Taught regions").show(grid.map((name) => (draft.taught.includes(name) ? name : null)));
+    const taught = new Regions(overlay, "Taught regions");
+    taught.setGrid(draft.grid);
+    taught.show(regions.map((name) => (draft.taught.includes(name) ? name : null)));
   }
   const open = () => {
     $("teach").close();
@@ -82,7 +84,7 @@ $("train").onclick = async ({ target }) => {
   } finally {
     [target.textContent, target.disabled] = [label, false];
   }
-  for (const key of ["preview", "unsure"]) $(key).replaceChildren(...draft[key].map(({ id, grid }) => card(id, grid)));
+  for (const key of ["preview", "unsure"]) $(key).replaceChildren(...draft[key].map(({ id, regions }) => card(id, regions)));
   if (!draft.preview.length) $("preview").append(make("li", { className: "hint" }, "None of the sampled photos changes."));
   $("unsure-title").hidden = !draft.unsure.length;
   $("estimate").textContent = `About ${duration(draft.seconds)} for ${plural(index.count, "photo")}, in the background. It can be undone.`;

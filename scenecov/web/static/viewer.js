@@ -17,10 +17,11 @@ export let saving = Promise.resolve(); // saves go one at a time, so the last st
 
 function save(painted) {
   const [id, labels] = [current, Object.fromEntries([...painted.entries()].filter(([, name]) => name))];
+  const grid = regions.grid;
   regions.show(painted);
   $("saved").textContent = "Saving…";
   latest.set(id, labels);
-  const send = () => latest.get(id) === labels && api(`photos/${id}/labels`, "PUT", { labels });
+  const send = () => latest.get(id) === labels && api(`photos/${id}/labels`, "PUT", { labels, grid });
   const mine = (saving = saving.then(send).then(
     () => mine === saving && ($("saved").textContent = "Saved."),
     (error) => toast(($("saved").textContent = `Not saved: ${error.message}`)),
@@ -49,16 +50,18 @@ function areaBar(shares, place, all) {
 function describe(photo) {
   $("viewer-name").textContent = $("picture").alt = photo.name;
   const away = photo.present ? null : "Its file is not there now, so this is the thumbnail. Plug its drive in to see it in full.";
-  $("facts").textContent = [photo.category ?? "no category", photo.taken, away].filter(Boolean).join(" · ");
+  const small = photo.fromThumbnail ? "Its regions were named from its thumbnail." : null;
+  $("facts").textContent = [photo.category ?? "no category", photo.taken, away, small].filter(Boolean).join(" · ");
   $("why").hidden = !photo.reasons.length && !address().has("like");
   const reasons = [...photo.reasons, ...(address().has("like") ? [["ranked by likeness to your examples", true, ""]] : [])];
   $("reasons").replaceChildren(...reasons.map(([text, met, value]) =>
     make("li", {}, make("span", { className: met ? "met" : "unmet", role: "img", "aria-label": met ? "met" : "not met" }, met ? "✓" : "✗"), text, make("span", {}, value))));
-  const present = Object.entries(photo.concepts).filter(([name, share]) => share >= 0.01 || photo.grid.includes(name));
+  const present = Object.entries(photo.concepts).filter(([name, share]) => share >= 0.01 || photo.regions.includes(name));
   $("legend").replaceChildren(...present.sort((a, b) => b[1] - a[1]).map(([name, share]) => make("li", {}, swatch(name), name, make("span", {}, percent(share)))));
   $("areas").replaceChildren(...photo.areas.map(areaBar));
   $("paths").replaceChildren(...photo.paths.map((path) => make("div", {}, path)));
-  regions.show(Array.from({ length: 100 }, (_, place) => photo.labels[place] ?? null), photo.grid);
+  regions.setGrid(photo.grid);
+  regions.show(photo.labels, photo.regions);
 }
 
 async function follow() {
@@ -105,7 +108,7 @@ $("show-overlay").onclick = ({ target }) => {
 $("undo-stroke").onclick = () => strokes.length && save(strokes.pop());
 $("clear-labels").onclick = () => {
   strokes.push(regions.painted);
-  save(Array(100).fill(null));
+  save([]);
 };
 $("new-concept").onsubmit = async (event) => {
   event.preventDefault();

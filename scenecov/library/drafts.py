@@ -1,0 +1,121 @@
+"""Training a lesson from the user's labels, and choosing the photos that preview it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scenecov.errors import InputError
+from scenecov.library.model_copies import ModelCopies
+from scenecov.library.originals import remembered
+from scenecov.library.painting import concept_numbers, on_grid
+from scenecov.library.records import Array, ModelInfo
+from scenecov.library.search.finder import Finder
+from scenecov.library.search.ranking import Target, rank
+from scenecov.model import SceneModel
+from scenecov.photos.reader import Reader, whole
+from scenecov.predictor import Predictor
+from scenecov.training.lessons import lesson_inputs, teach
+
+_BACKGROUND = 96  # other photos that a lesson is held steady on, and previewed on
+_PREVIEWED, _UNSURE, _TIMED = 8, 4, 8  # photos
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A trained lesson that is not applied yet."""
+
+    model: SceneModel
+    taught: list[str]
+    preview: list[tuple[str, Array]]  # unlabelled photos that it changes most: the id and the new concept map
+    unsure: list[tuple[str, Array]]  # those that it doubts most, and so the best to label next
+    seconds: float  # about how long applying it will take
+    source: str  # the untaught model that it was made for
+
+
+class Drafter:
+    def __init__(self, copies: ModelCopies, finder: Finder) -> None:
+        self._copies, self._store, self._finder = copies, copies.store, finder
+        self._background: tuple[object, Tensor] = (None, torch.empty(0))
+
+    def train(self, untaught: ModelInfo) -> Draft:
+        labelled = self._store.labels.labelled()
+        if not labelled:
+            raise InputError("Paint some regions on a few photos first.")
+        predictor = self._copies.predictor(untaught)
+        base = predictor.model
+        if base.lesson is not None:
+            raise InputError(
+                f"{untaught.name} was already taught elsewhere. Index with the model that it was taught from."
+            )
+        taught = sorted({name for names in labelled.values() for name in names})
+        concepts = [*base.concepts, *(name for name in taught if name not in base.concepts)]
+        paintings = [on_grid(self._store.labels.painting(digest), untaught.grid) for digest in labelled]
+        painted = torch.from_numpy(np.stack([concept_numbers(cells, untaught.grid, concepts) for cells in paintings]))
+        others = self._others(list(labelled))
+        if self._background[0] != (untaught.id, others):
+            self._background = (untaught.id, others), self._inputs(predictor, others)
+        background = self._background[1]
+        inputs = self._inputs(predictor, list(labelled), with_mirrors=True)
+        model = teach(base, inputs, torch.cat([painted, painted.flip(2)]), concepts, background)
+        preview, unsure = _previews(model, background, others)
+        return Draft(model, taught, preview, unsure, self._seconds(predictor), untaught.source)
+
+    def _inputs(self, predictor: Predictor, digests: Sequence[str], with_mirrors: bool = False) -> Tensor:
+        """What a lesson sees of these photos, and then of their mirror images."""
+        reader = Reader(predictor.model.size, predictor.device)
+        batches = reader.batches([remembered(self._store, digest) for digest in digests], predictor.batch_size)
+        pixels = torch.cat([whole(batch) for batch in batches] or [reader.read([]).pixels])
+        if with_mirrors:
+            pixels = torch.cat([pixels, pixels.flip(3)])
+        (inputs,) = predictor.run(partial(lesson_inputs, predictor.model), pixels)
+        assert inputs is not None
+        return inputs
+
+    def _others(self, labelled: Sequence[str]) -> list[str]:
+        """Unlabelled photos: those most like the labelled ones, where a lesson's limits show, and some at random."""
+        store, near = self._store, []
+        with self._finder.view() as snapshot:
+            stored = [store.vectors.get(snapshot.model, store.photos.number(digest)) for digest in labelled]
+            if examples := [arrays["embedding"] for arrays in stored if arrays]:
+                count = len(examples) + _BACKGROUND // 4
+                hits, _ = rank(snapshot.segments, snapshot.everything, None, Target.of(examples, []), count)
+                near = [store.photos.digest(int(hit.segment["ids"][hit.place])) for hit in hits]
+            spread = store.photos.digests(_BACKGROUND + len(labelled))
+        taken = set(labelled)
+        return [digest for digest in dict.fromkeys(near + spread) if digest not in taken][:_BACKGROUND]
+
+    def _seconds(self, predictor: Predictor) -> float:
+        """From the time that a few photos take. The lesson itself adds next to nothing."""
+        sources = [remembered(self._store, digest) for digest in self._store.photos.digests(_TIMED)]
+        started = time.perf_counter()
+        list(predictor.files(sources))
+        each = (time.perf_counter() - started) / max(1, len(sources))
+        with self._finder.view() as snapshot:
+            return 1 + each * snapshot.count
+
+
+@torch.no_grad()
+def _previews(
+    model: SceneModel, background: Tensor, digests: Sequence[str]
+) -> tuple[list[tuple[str, Array]], list[tuple[str, Array]]]:
+    """The photos that the lesson changes most, and of the others those that it doubts most."""
+    assert model.lesson is not None
+    after, before = model.lesson(background).exp(), background[:, : model.lesson.base_concepts]
+    changed = (after.argmax(1) != before.argmax(1)).sum((1, 2))
+    moved = (before - after[:, : before.shape[1]]).clamp(min=0).sum(1)
+    doubtful = ((moved > 0.25) & (moved < 0.75)).sum((1, 2))
+
+    def most(regions: Tensor, count: int) -> list[int]:
+        return [place for place in regions.argsort(descending=True, stable=True)[:count].tolist() if regions[place]]
+
+    def shown(places: list[int]) -> list[tuple[str, Array]]:
+        return [(digests[place], after[place].cpu().numpy()) for place in places]
+
+    previewed = most(changed, _PREVIEWED)
+    doubtful[previewed] = 0
+    return shown(previewed), shown(most(doubtful, _UNSURE))

@@ -1,0 +1,90 @@
+"""Paths as people type them, and as the index holds them."""
+
+import fnmatch
+import glob
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from scenecov.errors import InputError
+from scenecov.library.records import PathLike
+
+
+def resolved(path: PathLike) -> Path:
+    return Path(os.path.realpath(whole(path)))
+
+
+def whole(path: PathLike) -> Path:
+    """From the root, with ``~`` and ``..`` worked out, but with its links as they are."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def spellings(path: PathLike) -> list[Path]:
+    """A path with none, some or all of its links resolved.
+
+    The index holds one of these, since it resolves a followed folder and keeps the links below that.
+    """
+    typed = whole(path)
+    starts = [*reversed(typed.parents), typed]
+    return list(dict.fromkeys(resolved(start) / typed.relative_to(start) for start in starts))
+
+
+def expanded(typed: PathLike, known: Collection[Path]) -> list[Path]:
+    """The places that a path or a pattern names, on the disk or among the ``known`` folders."""
+    path = whole(typed)
+    if os.path.lexists(path) or path in known or not glob.has_magic(os.fspath(typed)):
+        return [path]
+    on_disk = [Path(path.anchor)]
+    for part in path.parts[1:]:
+        on_disk = [found for folder in on_disk for found in _named_in(folder, part)]
+    return sorted({*on_disk, *(folder for folder in known if fnmatch.fnmatch(str(folder), str(path)))}) or [path]
+
+
+def _named_in(folder: Path, part: str) -> list[Path]:
+    """As plain text if there is such a name, since folders have brackets in their names too; else as a pattern."""
+    if os.path.lexists(folder / part):
+        return [folder / part]
+    return [folder / name for name in glob.glob(part, root_dir=folder)]
+
+
+def folders_around(path: Path, folders: Collection[Path]) -> list[Path]:
+    """Those of ``folders`` that are ``path`` or hold it, innermost first. Pass a set."""
+    return [place for place in (path, *path.parents) if place in folders]
+
+
+def has_nothing(folder: Path) -> bool:
+    """Whether a folder is missing, unreadable, or empty but for hidden files."""
+    try:
+        with os.scandir(folder) as entries:
+            return all(entry.name.startswith(".") for entry in entries)
+    except OSError:
+        return True
+
+
+def stamp_of(status: os.stat_result, sidecars: Iterable[os.stat_result] = ()) -> str:
+    """Changes whenever a file or a sidecar does. The change time catches an editor that puts the modified time back."""
+    return ", ".join(f"{one.st_size} {one.st_mtime_ns} {one.st_ctime_ns}" for one in (status, *sidecars))
+
+
+def own_stamp(stamp: str) -> str:
+    """The part that is the file's own. No copy of the file has the same."""
+    return stamp.partition(",")[0]
+
+
+def size_and_time(stamp: str) -> list[str]:
+    """The part that a file keeps when it is moved."""
+    return stamp.split()[:2]
+
+
+def target_file(file: PathLike, force: bool, suffixes: Collection[str] = ()) -> Path:
+    """A file to write, once it is known that this destroys nothing that the user did not give up."""
+    path = whole(file)
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if os.path.lexists(path) and not force:
+        raise InputError(f"{path} exists already. Choose another name, or add --force to replace it.")
+    return path

@@ -1,0 +1,103 @@
+"""From what a model says of photos to what the index stores of them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+
+from scenecov.library.model_copies import ModelCopies
+from scenecov.library.originals import remembered
+from scenecov.library.painting import concept_numbers, on_grid
+from scenecov.library.records import Array, Arrays, ModelInfo, Progress
+from scenecov.library.store.vector_table import ORIGINAL, THUMBNAIL, Making
+from scenecov.photos.reader import Photo, Source
+from scenecov.predictor import Described, Predictor
+
+Encoded = tuple[Photo, Arrays | None]  # None if it was not decoded
+
+
+def encoded(batch: Described) -> list[Encoded]:
+    """Each photo of a batch, with its arrays on the host. A part that the model lacks is empty."""
+    count = len(batch.description.embedding)
+    parts = {
+        name: np.empty((count, 0), np.float32) if part is None else part.cpu().numpy()
+        for name, part in batch.description._asdict().items()
+    }
+    rows = ({name: part[row] for name, part in parts.items()} for row in range(count))
+    return [(photo, next(rows) if photo.decoded else None) for photo in batch.photos]
+
+
+def embedding_of(predictor: Predictor, source: Source) -> Array:
+    ((photo, arrays),) = encoded(next(predictor.files([source])))
+    if photo.problem:
+        raise photo.problem
+    assert arrays is not None
+    return arrays["embedding"]
+
+
+class VectorWriter:
+    """Stores one model's arrays. Those of a taught model say what the user has painted, wherever they have."""
+
+    def __init__(self, copies: ModelCopies, model: ModelInfo) -> None:
+        self.copies, self.store, self.model = copies, copies.store, model
+
+    def declare(self, batch: Iterable[Arrays | None]) -> None:
+        """Call it before the transaction that stores the batch."""
+        if first := next(filter(None, batch), None):
+            self.store.vectors.declare(self.model, first)
+
+    def put(self, number: int, digest: str, arrays: Arrays, from_thumbnail: bool = False) -> None:
+        painted = 0.0
+        if self.model.parent and (cells := on_grid(self.store.labels.painting(digest), self.model.grid)):
+            regions = concept_numbers(cells, self.model.grid, self.model.concepts)
+            arrays, painted = self._overruled(arrays, regions), float((regions >= 0).mean())
+        self.store.vectors.put(self.model, number, arrays, Making(THUMBNAIL if from_thumbnail else ORIGINAL, painted))
+
+    def _overruled(self, arrays: Arrays, regions: Array) -> Arrays:
+        chosen = regions == np.arange(len(self.model.concepts))[:, None, None]
+        concept_map = np.where(regions >= 0, chosen, arrays["concept_map"]).astype(np.float32)
+        pooling = self.copies.predictor(self.model).model.pooling
+        assert pooling is not None
+        return arrays | {"concept_map": concept_map, "cov": pooling(torch.from_numpy(concept_map)[None])[0].numpy()}
+
+    def embed_examples(self) -> None:
+        """Keep the embeddings of the user's example photos, which may since have left the collection."""
+        store = self.store
+        for digest in store.labels.examples_lacking(self.model):
+            if arrays := store.vectors.get(self.model, store.photos.number(digest)):
+                embedding = arrays["embedding"]
+            else:
+                embedding = embedding_of(self.copies.predictor(self.model), remembered(store, digest))
+            store.labels.put_embedding(self.model, digest, embedding)
+
+    def switch(self, progress: Progress) -> int:
+        """Build the vectors that the model lacks beside those in use, then change over to it in one step.
+
+        Returns how many photos it encoded. The caller holds the index's lock.
+        """
+        store, done, total = self.store, 0, self.store.vectors.count_lacking(self.model)
+        for batch in self._describe_lacking(total):
+            self.declare(arrays for _, arrays in batch)
+            with store.transaction():
+                for photo, arrays in batch:
+                    self._put_again(photo, arrays)
+            done += len(batch)
+            progress("Applying the model", done, total)
+        store.columns.write(self.model)
+        with store.transaction():
+            self.embed_examples()
+            store.models.use(self.model)
+        self.copies.prune(self.model)
+        return done
+
+    def _describe_lacking(self, total: int) -> Iterator[list[Encoded]]:
+        store = self.store
+        sources = (remembered(store, store.photos.digest(number)) for number in store.vectors.lacking(self.model))
+        return map(encoded, self.copies.predictor(self.model).files(sources, total=total) if total else [])
+
+    def _put_again(self, photo: Photo, arrays: Arrays | None) -> None:
+        number = self.store.photos.number(photo.digest)
+        assert number is not None and arrays is not None and photo.size is not None
+        self.put(number, photo.digest, arrays, photo.from_stand_in)
+        if not photo.from_stand_in:
+            self.store.photos.set_size(number, photo.size)

@@ -1,0 +1,87 @@
+"""The rows for indexing and searching a collection."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scenecov.library import Library
+from scenecov.library.store import made_up
+from scenecov.timing.inputs import Inputs
+from scenecov.timing.measure import Case, Verdict, Work
+from scenecov.timing.op_cases import peer
+from scenecov.timing.product_cases import camera_files, decoding_alone
+
+_AT_ONCE = 20_000  # made-up photos
+_EXAMPLES, _WANTED = 16, 20
+
+
+def index(inputs: Inputs) -> Iterator[Case]:
+    with tempfile.TemporaryDirectory() as scratch:
+        files = camera_files(inputs, Path(scratch, "photos"), 128)
+
+        def fresh() -> Any:
+            shutil.rmtree(Path(scratch, "index"), ignore_errors=True)
+            with Library(Path(scratch, "index"), str(inputs.device)) as library:
+                return library.index(files[0].parent, "fast")
+
+        peers: Any = {"reduced-size decoding alone": partial(decoding_alone, files)}
+        yield Case("128 files of 12 MP, fast", len(files), fresh, peers)
+
+
+def add_made_up_rows(library: Library, count: int) -> None:
+    """Grow an index by ``count`` blends of the photos that it has."""
+    store, model, random = library.store, library.model_info(), np.random.default_rng(0)
+    first = store.vectors.last_photo(model) + 1
+    found = store.vectors.between(model, 0, first)
+    assert found is not None
+    real_ids, _, real = found
+    for start in range(first, first + count, _AT_ONCE):
+        ids = range(start, min(start + _AT_ONCE, first + count))
+        one, other = random.integers(len(real_ids), size=(2, len(ids)))
+        mix = random.random(len(ids), np.float32) * 0.4
+        blends = {name: (rows[one].T * (1 - mix) + rows[other].T * mix).T for name, rows in real.items()}
+        blends["embedding"] += 0.02 * random.standard_normal(blends["embedding"].shape, np.float32)
+        made_up.insert(store, model, ids, blends, library.folders[0] / "made-up")
+    store.columns.write(model)
+
+
+def search_cases(library: Library) -> Iterator[Case]:
+    title, examples = f"{len(library):,} photos", [match.id for match in library.search(k=_EXAMPLES)]
+    segments = library.store.columns.read(library.model_info())
+    ids = np.concatenate([segment["ids"] for segment in segments])
+
+    def by_example() -> list[Any]:
+        return [library.search(like=photo, k=_WANTED) for photo in examples]
+
+    def faiss() -> Work:
+        find = peer().faiss_search(np.concatenate([segment["vectors"] for segment in segments]), _WANTED)
+        queries = [library.embedding(photo)[None] for photo in examples]
+        return lambda: [find(query)[0] for query in queries]
+
+    def recall(ours: Any, theirs: Any) -> Verdict:
+        shared = 0
+        for matches, places in zip(ours, theirs, strict=True):
+            exact = {library.store.photos.digest(int(ids[place])) for place in places}
+            shared += len(exact & {match.id for match in matches})
+        found = shared / (_WANTED * len(examples))
+        return found >= 0.95, f"recall {found:.3f}"
+
+    yield Case(f"by example, {title}", len(examples), by_example, {"faiss": faiss}, recall, "queries")
+    queries = {"amounts": "mountains with lots of foliage, no rocks", "places": "sky at the top, water on the left"}
+    for name, words in queries.items():
+        yield Case(f"by {name}, {title}", 1, partial(library.search, words), unit="queries")
+
+
+def search(inputs: Inputs) -> Iterator[Case]:
+    with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "index"), str(inputs.device)) as library:
+        Path(scratch, "photos").mkdir()
+        for number, file in enumerate(inputs.files):
+            shutil.copy(file, Path(scratch, "photos", f"{number}{file.suffix}"))
+        library.index(Path(scratch, "photos"), "fast")
+        add_made_up_rows(library, (1_000_000 if inputs.full else 100_000) - len(library))
+        yield from search_cases(library)
