@@ -34,6 +34,8 @@ sets:
     root: ${...root}
     images: siftflow/Images
     labels: labels/siftflow_grid.csv
+    grid: [10, 10]
+    run_grid: ${oc.select:grid,null}
     test_list: labels/siftflow_grid_held_out.txt
     concepts: ${...concepts}
   msrc21:

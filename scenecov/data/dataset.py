@@ -1,6 +1,5 @@
 """A labelled set of photos, before any is opened."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,10 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from scenecov.data.labels import UNLABELLED, Meaning
-from scenecov.data.text_files import NameFinder, fold_name, read_table, read_text
+from scenecov.data.labels import Meaning, is_unlabelled
+from scenecov.data.locations import locate
+from scenecov.data.photo_lists import held_out_folder, listed_photos, one_spelling, per_photo
 from scenecov.errors import InputError, listing
 
+NO_TEST_LIST = "none"  # make folds, even of photos that lie in train and test folders
 NO_CATEGORY = "none"  # the photo is known to be of none of the categories
 
 
@@ -59,73 +60,30 @@ class Dataset:
 
         ``categories`` and ``groups`` are each ``"folder"`` (a photo's first folder), a CSV file with the columns
         ``image`` and ``category`` or ``group``, or a regular expression whose bracketed part is found in the name.
+        With no ``test_list``, photos in ``train`` and ``test`` folders are split as they lie.
         """
         names = [sample.name for sample in self.samples]
-        category, group = _per_photo(categories, "category", names, root), _per_photo(groups, "group", names, root)
-        tested = _listed(locate(test_list, root), self.samples) if test_list else set()
+        category = per_photo(categories, "category", names, root)
+        group = per_photo(groups, "group", names, root)
         samples = [
-            replace(
-                s, category=category.get(s.name, s.category), group=group.get(s.name, s.group), test=s.name in tested
-            )
-            for s in self.samples
+            replace(sample, category=category.get(name, sample.category), group=group.get(name, sample.group))
+            for name, sample in zip(names, self.samples, strict=True)
         ]
-        return replace(self, samples=samples)
 
-
-def locate(file: str, root: Path) -> Path:
-    """``file`` under ``root``, or else from the working folder."""
-    path = Path(str(file)).expanduser()
-    return root / path if (root / path).exists() or not path.exists() else path
-
-
-def one_spelling(names: Mapping[str, str]) -> dict[str, str]:
-    """``names`` with values that differ only in case or spacing spelled as the first of them."""
-    first: dict[str, str] = {}
-    return {key: first.setdefault(fold_name(name), name) for key, name in names.items()}
-
-
-def _per_photo(rule: str | None, column: str, names: list[str], root: Path) -> dict[str, str]:
-    if rule is None:
-        return {}
-    if rule == "folder":
-        if not any("/" in name for name in names):
-            raise InputError(f"Each photo's {column} should be its folder, but the photos are not in folders.")
-        return {name: name.partition("/")[0] for name in names if "/" in name}
-    if "(" in rule and not locate(rule, root).is_file():
-        try:
-            matches = {name: re.search(rule, name) for name in names}
-            found = {name: match[1] for name, match in matches.items() if match}
-        except (re.error, IndexError) as error:
-            raise InputError(f"{rule!r} is neither a file nor a regular expression with a group ({error}).") from error
-        if not found:
-            raise InputError(f"{rule!r} finds no {column} in any photo's name, such as {names[0]!r}.")
-        return found
-    path, finder, values = locate(rule, root), NameFinder(names), dict[str, str]()
-    for line, cells in read_table(path, ["image", column]):
-        remember(values, finder.require(cells["image"], f"{path}, line {line}"), cells[column], f"{path}, line {line}")
-    return one_spelling(values)
-
-
-def remember(values: dict[str, str], name: str, value: str, where: str) -> None:
-    """Note a photo's category or group, which must agree with any given before."""
-    if value and fold_name(values.setdefault(name, value)) != fold_name(value):
-        raise InputError(f"{where}: {name} is given as both {values[name]!r} and {value!r}.")
-
-
-def _listed(path: Path, samples: Sequence[Sample]) -> set[str]:
-    """The photos that a file lists, a name to a line; or those within a folder."""
-    if path.is_dir():
-        if within := {sample.name for sample in samples if sample.path.resolve().is_relative_to(path.resolve())}:
-            return within
-        raise InputError(f"test_list: none of the data set's photos is in {path}.")
-    finder = NameFinder(sample.name for sample in samples)
-    lines = [(number, line.strip().strip('",;')) for number, line in enumerate(read_text(path).split("\n"), 1)]
-    lines = [
-        (number, line) for number, line in lines if line and not line.startswith("# ") and fold_name(line) != "image"
-    ]
-    if not lines:
-        raise InputError(f"{path} lists no photos.")
-    return {finder.require(line, f"{path}, line {number}") for number, line in lines}
+        notices = list(self.notices)
+        tested = set()
+        if test_list and test_list != NO_TEST_LIST:
+            tested = listed_photos(locate(test_list, root), {sample.name: sample.path for sample in samples})
+        elif not test_list:
+            labelled = [sample.name for sample in samples if sample.mask or sample.category]
+            if folder := held_out_folder(labelled):
+                tested = {name for name in names if name.startswith(f"{folder}/")}
+                notices.append(
+                    f"The photos in {folder}/ are held out, and the others trained on. "
+                    f"For folds instead, set data.test_list={NO_TEST_LIST}."
+                )
+        samples = [replace(sample, test=sample.name in tested) for sample in samples]
+        return replace(self, samples=samples, notices=notices)
 
 
 def join(
@@ -140,27 +98,26 @@ def join(
     found = [concept for dataset in sets.values() for concept in dataset.concepts]
     spelled = one_spelling({concept: concept for concept in [*(concepts or []), *found]})
     categories = one_spelling({c: c for dataset in sets.values() for c in dataset.categories})
-    samples, tables = [], dict[int, list[Meaning]]()
+    samples = []
+    respelled: dict[int, list[Meaning]] = {}  # samples that shared a table of meanings still do
     for key, dataset in sets.items():
         for sample in dataset.samples:
-            if id(sample.meanings) not in tables:
-                tables[id(sample.meanings)] = [
-                    tuple(sorted(spelled[c] for c in meaning)) for meaning in sample.meanings
-                ]
+            if id(sample.meanings) not in respelled:
+                respelled[id(sample.meanings)] = [_respell(meaning, spelled) for meaning in sample.meanings]
+            meanings = respelled[id(sample.meanings)]
             category = categories.get(sample.category or "", sample.category)
-            samples.append(
-                replace(sample, name=f"{key}/{sample.name}", meanings=tables[id(sample.meanings)], category=category)
-            )
+            samples.append(replace(sample, name=f"{key}/{sample.name}", meanings=meanings, category=category))
     note = " ".join(dict.fromkeys(dataset.note for dataset in sets.values() if dataset.note))
     notices = [f"{key}: {notice}" for key, dataset in sets.items() for notice in dataset.notices]
     return Dataset(name, samples, list(dict.fromkeys(spelled.values())), note, notices)
 
 
+def _respell(meaning: Meaning, spelled: Mapping[str, str]) -> Meaning:
+    return tuple(sorted(spelled[concept] for concept in meaning))
+
+
 def unused_classes(classes: Sequence[str], meanings: Sequence[Meaning]) -> list[str]:
     """A notice of the classes that mean no concept, if there are any besides the usual names for unlabelled."""
-    unused = [
-        name
-        for name, meaning in zip(classes, meanings, strict=True)
-        if not meaning and fold_name(name) not in UNLABELLED
-    ]
+    meaningless = [name for name, meaning in zip(classes, meanings, strict=True) if not meaning]
+    unused = [name for name in meaningless if not is_unlabelled(name)]
     return [f"Classes that map to no concept count as unlabelled: {listing(unused)}."] if unused else []

@@ -47,4 +47,5 @@ def demo(
     with FileLock(folder / ".lock"):
         if not (folder / "labelmap.txt").exists():  # written last
             write_demo(folder, per_category, seed)
-    return replace(masks(str(folder), categories="folder", groups=groups, test_list=test_list, name=name), note=note)
+    scenes = masks(str(folder), categories="folder", groups=groups, test_list=test_list, name=name)
+    return replace(scenes, note=note)

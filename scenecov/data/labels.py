@@ -73,31 +73,54 @@ def meanings_of(
     A class means what ``mapping`` says, else the concept of its own name, else ``rest``; None is unlabelled. With
     neither ``concepts`` nor ``mapping``, every class is a concept.
     """
-    known = {fold_name(name): name for name in classes}
-    mapped: dict[str, list[str]] = {}
-    for name, targets in (mapping or {}).items():
-        if fold_name(name) not in known:
-            raise InputError(f"The mapping names {name!r}, which is not a class. {choices(str(name), classes)}")
-        mapped[fold_name(name)] = [targets] if isinstance(targets, str) else list(targets or [])
+    mapped = _checked_mapping(mapping or {}, classes)
     if concepts is None:
-        named = [name for targets in mapped.values() for name in targets]
-        own = [name for key, name in known.items() if key not in UNLABELLED]
-        concepts = list(
-            {fold_name(name): name for name in [*(named if mapping else own), *([rest] if rest else [])]}.values()
-        )
+        concepts = _implied_concepts(classes, mapped, rest)
     concepts = [str(name) for name in concepts]
     spelled = {fold_name(name): name for name in concepts}
     if len(spelled) < len(concepts) or not concepts:
         raise InputError(f"The concepts must be one or more different names; got {listing(concepts) or 'none'}.")
 
-    def meaning(key: str) -> Meaning:
-        fallback = [rest] if rest and key not in UNLABELLED else []
-        targets = mapped.get(key, [key] if key in spelled else fallback)
-        for name in targets:
-            if fold_name(name) not in spelled:
+    meanings = []
+    for name in classes:
+        if fold_name(name) in mapped:
+            targets = mapped[fold_name(name)]
+        elif fold_name(name) in spelled:
+            targets = [name]
+        elif rest and not is_unlabelled(name):
+            targets = [rest]
+        else:
+            targets = []
+        for target in targets:
+            if fold_name(target) not in spelled:
                 raise InputError(
-                    f"The class {known[key]!r} maps to {name!r}, which is not a concept. {choices(name, concepts)}"
+                    f"The class {name!r} maps to {target!r}, which is not a concept. {choices(str(target), concepts)}"
                 )
-        return tuple(sorted({spelled[fold_name(name)] for name in targets}))
+        meanings.append(tuple(sorted({spelled[fold_name(target)] for target in targets})))
+    return concepts, meanings
 
-    return concepts, [meaning(fold_name(name)) for name in classes]
+
+def is_unlabelled(name: str) -> bool:
+    """Whether a class has one of the usual names for pixels that carry no label."""
+    return fold_name(name).strip("_") in UNLABELLED
+
+
+def _checked_mapping(mapping: ClassMapping, classes: Sequence[str]) -> dict[str, list[str]]:
+    """The list of concepts for each class that ``mapping`` names, by the class's folded name."""
+    known = {fold_name(name) for name in classes}
+    mapped = {}
+    for name, targets in mapping.items():
+        if fold_name(name) not in known:
+            raise InputError(f"The mapping names {name!r}, which is not a class. {choices(str(name), classes)}")
+        mapped[fold_name(name)] = [targets] if isinstance(targets, str) else list(targets or [])
+    return mapped
+
+
+def _implied_concepts(classes: Sequence[str], mapped: dict[str, list[str]], rest: str | None) -> list[str]:
+    if mapped:
+        names = [name for targets in mapped.values() for name in targets]
+    else:
+        names = [name for name in classes if not is_unlabelled(name)]
+    if rest:
+        names.append(rest)
+    return list({fold_name(name): name for name in names}.values())

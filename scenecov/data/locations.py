@@ -24,6 +24,14 @@ def existing_folder(path: str | os.PathLike[str] | None, setting: str) -> Path:
     return folder
 
 
+def locate(file: str | os.PathLike[str], root: Path) -> Path:
+    """``file`` under ``root``, or else from the working folder."""
+    path = Path(str(file)).expanduser()
+    if path.exists() and not (root / path).exists():
+        return path
+    return root / path
+
+
 def photos_by_name(folder: Path) -> dict[str, Path]:
     """The photos under ``folder``, by their paths from there with forward slashes."""
 

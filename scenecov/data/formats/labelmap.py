@@ -1,121 +1,125 @@
 """Label maps: which mask value or colour is which class."""
 
+import csv
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import dropwhile
 from pathlib import Path
 
+from scenecov.data.formats.labelmap_lines import Entry, line_entries, parse_line
+from scenecov.data.formats.labelmap_tables import table_entries
 from scenecov.data.text_files import fold_name, read_text
 from scenecov.errors import InputError
 
-_NUMBER = r"\d+(?:\.0+)?"
-_HEX = re.compile(r"#[0-9a-fA-F]{6}")
-_FIELDS = re.compile(r"\d\s*,\s*\d+\s*(:|$)|::$")  # a colour that lacks a number: a mistake, and no title
-_CHANNELS = {"r": 1, "red": 1, "g": 2, "green": 2, "b": 3, "blue": 3}
-_HEADINGS = frozenset(["id", "index", "value", "name", "names", "label", "labels", "class", "classes"])
+MAX_LABELMAP_MB = 4
+LabelMapSource = Path | Mapping[object, object] | Sequence[str]
 
 
 @dataclass
 class LabelMap:
-    """Class names, and the place among them of each mask value and each colour (as 0xRRGGBB)."""
+    """Class names, and the place among them of each mask value and each colour (as 0xRRGGBB).
 
+    ``listed`` is how many of the classes have no value or colour but their place in a list.
+    """
+
+    source: str
     classes: list[str] = field(default_factory=list)
     values: dict[int, int] = field(default_factory=dict)
     colors: dict[int, int] = field(default_factory=dict)
+    listed: int = 0
 
-    def add(self, name: str, numbers: list[int], where: str) -> None:
-        """``numbers`` is a value, a colour, a value and a colour, or nothing; the default value is the line's place."""
-        color = numbers[-3:] if len(numbers) >= 3 else []
-        if not name or len(numbers) not in (0, 1, 3, 4) or max(color, default=0) > 255:
-            raise InputError(f"{where}: expected a class name with a value, a colour r,g,b from 0 to 255, or both.")
-        keys = [(self.values, numbers[0] if len(numbers) in (1, 4) else len(self.classes))]
-        keys += [(self.colors, int.from_bytes(bytes(color)))] if color else []
-        table, key = keys[-1]
-        if key in table and fold_name(self.classes[table[key]]) == fold_name(name):
-            return  # the same line twice
-        for table, key in keys:
-            if key in table:
-                raise InputError(f"{where}: {name!r} has the same value or colour as {self.classes[table[key]]!r}.")
-            table[key] = len(self.classes)
-        self.classes.append(name)
+    def names_by_value(self) -> dict[int, str]:
+        return {value: fold_name(self.classes[place]) for value, place in self.values.items() if value >= 0}
 
 
-def read_labelmap(source: Path | Mapping[object, object]) -> LabelMap:
-    """A text file with a class on each line, a JSON object, or such a mapping itself."""
-    labels = LabelMap()
-    for where, name, numbers in _entries(source):
-        labels.add(name, numbers, where)
+def read_labelmap(source: LabelMapSource) -> LabelMap:
+    """A text file with a class on each line, a table, a JSON object or list, or such an object or list itself."""
+    if not isinstance(source, Path):
+        return labelmap_of(_object_entries(source, "data.labelmap"), "data.labelmap")
+    text = read_text(source, MAX_LABELMAP_MB)
+    try:
+        if text.lstrip().startswith("{") or source.suffix.lower() == ".json":
+            entries = _object_entries(json.loads(text), str(source))
+        else:
+            table = table_entries(text, str(source))
+            entries = line_entries(text, str(source)) if table is None else table
+    except (json.JSONDecodeError, RecursionError, csv.Error) as error:
+        raise InputError(f"The label map {source} cannot be read: {error}.") from error
+    return labelmap_of(entries, str(source))
+
+
+def _object_entries(content: object, source: str) -> list[Entry]:
+    if isinstance(content, Sequence) and all(isinstance(name, str) for name in content):
+        return [Entry(f"{source}, entry {name!r}", name, [place]) for place, name in enumerate(content)]
+    if not isinstance(content, Mapping):
+        raise InputError(f'The label map {source} must be a list of names, or an object such as {{"sky": 1}}.')
+    entries = []
+    for key, value in content.items():
+        entry = parse_line(f"{key}:{value}", f"{source}, entry {key!r}")
+        if isinstance(value, Mapping) or not entry.numbers:
+            raise InputError(f'{entry.where} must pair a name with a value or a colour, as in {{"sky": 1}}.')
+        entries.append(entry)
+    return entries
+
+
+def labelmap_of(entries: Iterable[Entry], source: str) -> LabelMap:
+    """A class whose value is not stated has its place among such classes, counted from 0."""
+    labels = LabelMap(source)
+    unstated: list[int] = []
+    for entry in _with_labelme_ignore(list(entries)):
+        value, color = _value_and_color(entry)
+        if _is_repeat(labels, entry, value, color):
+            continue
+        place = len(labels.classes)
+        labels.classes.append(entry.name)
+        if color is not None:
+            labels.colors.setdefault(color, place)
+        if value is None:
+            unstated.append(place)
+        else:
+            labels.values[value] = place
+        if not entry.numbers:
+            labels.listed += 1
+    for value, place in enumerate(unstated):
+        labels.values.setdefault(value, place)
     if not labels.classes:
         raise InputError(f"The label map {source} names no classes.")
     return labels
 
 
-def _entries(source: Path | Mapping[object, object]) -> Iterator[tuple[str, str, list[int]]]:
-    if isinstance(source, Mapping):
-        for key, value in source.items():
-            yield f"The label map's entry {key!r}", *_split(f"{key}:{str(value).strip('[]')}")
-        return
-    text = read_text(source)
-    if text.lstrip().startswith("{"):
-        try:
-            yield from _entries(json.loads(text))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{source} is not valid JSON: {error}.") from error
-        return
-    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
-    lines = _in_rgb_order(lines)
-    entries = [
-        (f"{source}, line {number}", *_split(line), line)
-        for number, line in lines
-        if line.strip(',;:\t "') and (not line.lstrip('"').startswith("#") or _HEX.match(line))
-    ]
-    # Lines above the first that is as full as most are a title or a header.
-    counts = [len(numbers) for _, _, numbers, _ in entries]
-    usual = max(reversed(counts), key=counts.count, default=0)
-    if usual:
-        entries = list(dropwhile(lambda entry: len(entry[2]) != usual and not _FIELDS.search(entry[3]), entries))
-    elif entries and fold_name(entries[0][1]) in _HEADINGS:
-        entries = entries[1:]
-    for where, name, numbers, _ in entries:
-        if len(numbers) != usual:
-            raise InputError(f"{where}: {name!r} has {len(numbers)} numbers, where the other classes have {usual}.")
-        yield where, name, numbers
-
-
-def _in_rgb_order(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Under a header that names the columns r, g and b, the lines with those three last and in that order."""
-    for start, (_, line) in enumerate(lines):
-        header = [_CHANNELS.get(fold_name(cell.strip(' "')), 0) for cell in re.split("[,;|\t]", line)]
-        if sorted(filter(None, header)) == [1, 2, 3]:
-            order = sorted(range(len(header)), key=header.__getitem__)
-            rows = [(number, re.split("[,;|\t]", line) + [""] * len(header)) for number, line in lines[start + 1 :]]
-            return [
-                (number, ",".join(cells[place] for place in order))
-                for number, cells in rows
-                if not cells[0].startswith("# ")
-            ]
-    return lines
-
-
-def _split(line: str) -> tuple[str, list[int]]:
-    """A line's name and its numbers.
-
-    Of several fields of text, such as CVAT's parts and actions, the first is the name.
-    """
-    fields = [part.strip(" \"'()[]\xa0") for part in re.split(r"[:,;=|\t]", line)]
-    if len(fields) == 1:  # "3 sky", "sky 3", "64 128 64 tall grass"
-        spaced = re.fullmatch(rf"((?:{_NUMBER}\s+)*)(.*?)((?:\s+{_NUMBER})*)", fields[0])
-        fields = (
-            [spaced[1], spaced[2] + spaced[3]] if spaced and spaced[1] else list(spaced.groups()) if spaced else fields
+def _with_labelme_ignore(entries: list[Entry]) -> list[Entry]:
+    """labelme's list starts with ``__ignore__``, which is −1."""
+    names = [fold_name(entry.name) if not entry.numbers else None for entry in entries]
+    if "__ignore__" not in names:
+        return entries
+    start = names.index("__ignore__")
+    below_a_title = names[start + 1 : start + 2] == ["_background_"]
+    if start > 0 and not below_a_title:
+        raise InputError(
+            f"{entries[start].where}: __ignore__ is −1 at the top of labelme's list, but here its value is in doubt. "
+            'Start every line with its value, as in "0 background".'
         )
-    names, values, colors = [], [], []
-    for part in filter(None, (part.strip() for part in fields)):
-        if _HEX.fullmatch(part):
-            colors += list(bytes.fromhex(part[1:]))
-        elif re.fullmatch(rf"{_NUMBER}(\s+{_NUMBER})*", part):
-            values += [int(float(number)) for number in part.split()]
-        else:
-            names.append(part)
-    return names[0] if names else "", values + colors
+    return [entries[start]._replace(numbers=[-1]), *entries[start + 1 :]]
+
+
+def _value_and_color(entry: Entry) -> tuple[int | None, int | None]:
+    numbers = entry.numbers
+    channels = numbers[-3:] if len(numbers) >= 3 else []
+    if not entry.name or len(numbers) not in (0, 1, 3, 4) or not all(0 <= channel <= 255 for channel in channels):
+        raise InputError(f"{entry.where}: expected a class name with a value, a colour r,g,b from 0 to 255, or both.")
+    value = numbers[0] if len(numbers) in (1, 4) else None
+    color = int.from_bytes(bytes(channels)) if channels else None
+    return value, color
+
+
+def _is_repeat(labels: LabelMap, entry: Entry, value: int | None, color: int | None) -> bool:
+    """Whether the class has been given already. Another class with its value or colour is an error."""
+    same_value = labels.values.get(value) if value is not None else None
+    same_color = labels.colors.get(color) if color is not None else None
+    for place in (same_value, same_color):
+        if place is not None and fold_name(labels.classes[place]) != fold_name(entry.name):
+            other = labels.classes[place]
+            raise InputError(f"{entry.where}: {entry.name!r} has the same value or colour as {other!r}.")
+    adds_value = value is not None and same_value is None
+    adds_color = color is not None and same_color is None
+    return bool(entry.numbers) and not adds_value and not adds_color

@@ -1,66 +1,31 @@
 """``data=masks``: a PNG mask for each photo, of index values, a palette or colours, and a label map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from scenecov.data.dataset import Dataset, Sample, locate, unused_classes
+from scenecov.data.dataset import Dataset, Sample, unused_classes
+from scenecov.data.drawing import LOOKS
+from scenecov.data.formats import mask_layouts, siftflow_archive
 from scenecov.data.formats.labelmap import LabelMap, read_labelmap
-from scenecov.data.labels import ClassMapping, meanings_of
-from scenecov.data.locations import existing_folder, photos_by_name
-from scenecov.data.text_files import NameFinder
+from scenecov.data.formats.mask_geometry import check_orientation, upright_mask
+from scenecov.data.formats.mask_layouts import CITYSCAPES_VALUES, EXPORTED_LABELMAPS, OWN_LABELMAP, Files, Layout
+from scenecov.data.formats.mask_pixels import read_mask
+from scenecov.data.formats.published_classes import cityscapes_classes
+from scenecov.data.labels import ClassMapping, Meaning, is_unlabelled, meanings_of
+from scenecov.data.locations import existing_folder, locate
+from scenecov.data.text_files import fold_name
 from scenecov.errors import InputError, listing
-
-_GREY = 0x010101
-
-
-def read_mask(path: Path, labels: LabelMap) -> NDArray[Any]:
-    """Each pixel's place in ``labels.classes``, or the place after the last where the mask is transparent."""
-    try:
-        with Image.open(path) as image:
-            values = np.asarray(image).astype(np.int64) if len(image.getbands()) == 1 else None
-            rgba = np.asarray(image.convert("RGBA")).astype(np.int64)
-            palette = image.mode == "P"
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"The mask {path} cannot be read ({error}).") from error
-    colors, shown = rgba[..., 0] << 16 | rgba[..., 1] << 8 | rgba[..., 2], rgba[..., 3] > 0
-    grey = bool((colors == rgba[..., 0] * _GREY).all())
-    # A palette's own order is arbitrary, so its colours come first; a grey image is most likely index values.
-    readings = [(colors, labels.colors)] if labels.colors else []
-    if values is not None and not palette:
-        readings.insert(0, (values, labels.values))
-    elif grey:
-        readings.append((rgba[..., 0], labels.values))
-    if palette and values is not None and not labels.colors:
-        readings.insert(0, (values, labels.values))
-    for keys, table in readings:
-        present = np.unique(keys[shown])
-        if all(key in table for key in present.tolist()):
-            places = np.array([*(table[key] for key in present.tolist()), len(labels.classes)])
-            return places[np.where(shown, np.searchsorted(present, keys), len(present))]
-    keys, table = readings[0] if readings else (colors, labels.colors)
-    unknown = [key for key in np.unique(keys[shown]).tolist() if key not in table]
-    what = (
-        f"colour {listing(tuple(key.to_bytes(3)) for key in unknown)}"
-        if keys is colors
-        else f"value {listing(unknown)}"
-    )
-    raise InputError(
-        f"The mask {path} holds the {what}, which the label map lacks. Add it there (as void, if it means unlabelled). "
-        "Masks must be saved without smoothing or JPEG compression."
-    )
 
 
 def masks(
     root: str | None,
-    images: str = "images",
-    masks: str = "masks",
-    labelmap: str | Mapping[object, object] = "labelmap.txt",
+    images: str | None = None,
+    masks: str | None = None,
+    labelmap: str | Mapping[object, object] | Sequence[str] | None = None,
     concepts: Sequence[str] | None = None,
     mapping: ClassMapping | None = None,
     rest: str | None = None,
@@ -68,28 +33,126 @@ def masks(
     groups: str | None = None,
     test_list: str | None = None,
     name: str = "masks",
+    orientation: str | None = None,
 ) -> Dataset:
-    """The photos in ``root/images``, each with the mask of the same name in ``root/masks``."""
-    home = existing_folder(root, "data.root")
-    photos = photos_by_name(existing_folder(home / images, "data.images"))
-    finder = NameFinder(photos)
-    mask_of, strays = dict[str, Path](), []
-    for mask, path in photos_by_name(existing_folder(home / masks, "data.masks")).items():
-        stem = mask.rpartition(".")[0]
-        photo = finder.find(stem, f"The mask {path}") or finder.find(stem.removesuffix("_mask"), f"The mask {path}")
-        if photo is None:
-            strays.append(mask)
-        elif mask_of.setdefault(photo, path) != path:
-            raise InputError(f"{photo} has two masks: {mask_of[photo]} and {path}.")
-    labels = read_labelmap(labelmap if isinstance(labelmap, Mapping) else locate(labelmap, home))
-    concepts, meanings = meanings_of(labels.classes, concepts, mapping, rest)
-    notices = unused_classes(labels.classes, meanings)
-    notices += [f"Masks with no photo of their name: {listing(strays)}."] if strays else []
-    meanings.append(())
-    samples = [
-        Sample(photo, path, partial(read_mask, mask_of[photo], labels), meanings, str(mask_of[photo]))
-        if photo in mask_of
-        else Sample(photo, path, mask_name=str((home / masks / photo).with_suffix(".png")))
-        for photo, path in photos.items()
-    ]
-    return Dataset(name, samples, concepts, notices=notices).annotate(home, categories, groups, test_list)
+    """The photos in ``root/images``, each with the mask of the same name in ``root/masks``; or a tool's export."""
+    check_orientation(orientation)
+    given_root = existing_folder(root, "data.root")
+    home, layout = mask_layouts.find_layout(given_root, images, masks)
+    files = mask_layouts.find_files(home, layout)
+    notices = []
+
+    if labelmap is None:
+        shared = _labelmap_in(home) or _labelmap_in(home / layout.masks)
+    elif isinstance(labelmap, str | Path):
+        shared = read_labelmap(locate(labelmap, given_root))
+    else:
+        shared = read_labelmap(labelmap)
+    has_colors = shared is not None and bool(shared.colors)
+    files = Files(files.photos, mask_layouts.one_cityscapes_kind(files.masks, prefer_colors=has_colors))
+    if shared is None and layout.published:
+        shared, files = _as_published(layout, files)
+        notices.append(f"There is no label map, so the classes are those {shared.source}.")
+
+    mask_of, strays = mask_layouts.pair(files)
+    if not mask_of:
+        raise InputError(
+            f"No mask in {home / layout.masks} has the name of a photo in {home / layout.images}. "
+            "A mask is named like its photo, or with _mask added."
+        )
+    if strays:
+        notices.append(f"Masks with no photo of their name: {listing(strays)}.")
+
+    labels_of = _labelmaps(mask_of.values(), shared, home, look_beside=labelmap is None)
+    maps = {labels.source: labels for labels in labels_of.values()}
+    for labels in maps.values():
+        its_masks = [mask for mask in labels_of if labels_of[mask] is labels]
+        _check_no_title(labels, its_masks, [*(concepts or []), *(mapping or {})])
+
+    classes = list(dict.fromkeys(name for labels in maps.values() for name in labels.classes))
+    concepts, meanings = meanings_of(classes, concepts, mapping, rest)
+    notices += unused_classes(classes, meanings)
+    meaning_of = dict(zip(classes, meanings, strict=True))
+    tables = {source: _meanings(labels, meaning_of) for source, labels in maps.items()}
+
+    samples = []
+    for photo, path in files.photos.items():
+        if mask := mask_of.get(photo):
+            labels = labels_of[mask]
+            read = partial(_mask, mask, labels, path, orientation)
+            samples.append(Sample(photo, path, read, tables[labels.source], str(mask)))
+        else:
+            samples.append(Sample(photo, path, mask_name=str((home / layout.masks / photo).with_suffix(".png"))))
+    return Dataset(name, samples, concepts, notices=notices).annotate(given_root, categories, groups, test_list)
+
+
+def _mask(path: Path, labels: LabelMap, photo: Path, orientation: str | None) -> NDArray[Any]:
+    mask = read_mask(path, labels)
+    return upright_mask(mask.places, f"its mask {path}", photo, orientation, mask.turn)
+
+
+def _meanings(labels: LabelMap, meaning_of: dict[str, Meaning]) -> list[Meaning]:
+    """What each class means, and then the unlabelled place after the last."""
+    return [*(meaning_of[name] for name in labels.classes), ()]
+
+
+def _labelmap_in(folder: Path) -> LabelMap | None:
+    if (folder / OWN_LABELMAP).is_file():
+        return read_labelmap(folder / OWN_LABELMAP)
+    found = [read_labelmap(folder / name) for name in EXPORTED_LABELMAPS if (folder / name).is_file()]
+    if any(labels.names_by_value() != found[0].names_by_value() for labels in found):
+        sources = listing(labels.source for labels in found)
+        raise InputError(f"These label maps disagree: {sources}. Choose one with data.labelmap=FILE.")
+    return found[0] if found else None
+
+
+def _as_published(layout: Layout, files: Files) -> tuple[LabelMap, Files]:
+    """A public set's own classes, and those of its files that they fit."""
+    assert layout.published is not None
+    if layout.published is not cityscapes_classes:
+        return layout.published(), files
+    if not any(CITYSCAPES_VALUES in name for name in files.masks):
+        raise InputError(
+            f"{layout.masks} has no {CITYSCAPES_VALUES} masks. Name the classes of its others with data.labelmap=FILE."
+        )
+    # The archive has masks for its test photos too, but their labels are withheld.
+    photos = {name: path for name, path in files.photos.items() if not name.startswith("test/")}
+    masks = {name: path for name, path in files.masks.items() if not name.startswith("test/")}
+    return cityscapes_classes(), Files(photos, masks)
+
+
+def _labelmaps(masks: Iterable[Path], shared: LabelMap | None, home: Path, look_beside: bool) -> dict[Path, LabelMap]:
+    """Each mask's label map. One in the mask's own folder comes first: Roboflow and labelme number each anew."""
+    by_folder: dict[Path, LabelMap] = {}
+    labels_of = {}
+    for mask in masks:
+        if mask.parent not in by_folder:
+            beside = _labelmap_in(mask.parent) if look_beside else None
+            labels = beside or shared
+            if labels is None:
+                raise InputError(
+                    f"There is no label map for {mask}. Write the class names to {home / OWN_LABELMAP}, "
+                    "or name a file with data.labelmap=FILE."
+                )
+            by_folder[mask.parent] = labels
+        labels_of[mask] = by_folder[mask.parent]
+    return labels_of
+
+
+def _check_no_title(labels: LabelMap, masks: Iterable[Path], named_by_user: Iterable[str]) -> None:
+    """Refuse a list of names whose first line may be a title, which would move every class up by one.
+
+    It is none if it is a known class, or if a mask holds the last name's value.
+    """
+    if labels.listed < 2:
+        return
+    first, last = labels.values[0], labels.values[labels.listed - 1]
+    known = {fold_name(name) for name in [*named_by_user, *LOOKS, *siftflow_archive.CLASSES]}
+    if is_unlabelled(labels.classes[first]) or fold_name(labels.classes[first]) in known or -1 in labels.values:
+        return
+    if not any((read_mask(mask, labels).places == last).any() for mask in masks):
+        raise InputError(
+            f"The numbering of {labels.source} is in doubt: no mask holds {labels.listed - 1}, the value of its last "
+            f"name {labels.classes[last]!r}, so its first line {labels.classes[first]!r} may be a title. If so, "
+            f'remove it. If it is a class, start every line with its value, as in "0 {labels.classes[first]}".'
+        )

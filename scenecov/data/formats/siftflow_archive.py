@@ -27,8 +27,9 @@ def _read_mask(path: Path) -> NDArray[Any]:
         mask = loadmat(str(path), variable_names=["S"])["S"].astype("int64")
     except Exception as error:  # scipy fails in many types on a damaged file
         raise InputError(f"{path} is not a MATLAB file with a mask S ({error}).") from error
-    if mask.max() >= len(CLASSES):
-        raise InputError(f"{path} holds the value {mask.max()}, and SIFT Flow's classes end at {len(CLASSES) - 1}.")
+    unknown = mask[(mask < 0) | (mask >= len(CLASSES))]
+    if len(unknown):
+        raise InputError(f"{path} holds the value {unknown[0]}, and SIFT Flow's classes are 0 to {len(CLASSES) - 1}.")
     return mask
 
 
