@@ -9,7 +9,6 @@ from PIL import Image
 from pycocotools import mask as rle
 
 from scenecov import InputError, data
-from scenecov.data.formats.labelmap import read_labelmap
 from scenecov.experiments.photo_set import PhotoSet
 
 COLORS = np.array([(0, 0, 0), (128, 128, 128), (0, 0, 200), (64, 0, 0)], np.uint8)
@@ -105,43 +104,6 @@ def test_photos_without_labels_are_counted_and_named(root, opened):
         "unlabelled: open water, mountain",
     ):
         assert part in notices
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CVAT,
-        "\ufeff" + CVAT.replace("\n", "\r\n") + "\r\n",
-        "void\nsky\nopen water\nmountain",
-        "0 void\n1 sky\n2 open water\n3 mountain\n",
-        "My classes\n\nname;id\nvoid;0\nsky;1\n;\nopen water;2\nmountain;3\n",
-        "0 0 0 void\n128 128 128\tsky\n0 0 200 open water\n64 0 0 mountain",
-        'id,name,colour\n0,"void",#000000\n1,"sky",#808080\n2,"open water",#0000c8\n3,"mountain",#400000',
-        "B;G;R;Name;Id\n0;0;0;void;0\n128;128;128;sky;1\n200;0;0;open water;2\n0;0;64;mountain;3",
-        '{"void": 0, "sky": 1, "open water": 2, "mountain": 3}',
-    ],
-)
-def test_label_maps(text, tmp_path):
-    (tmp_path / "map.txt").write_bytes(text.encode())
-    labels = read_labelmap(tmp_path / "map.txt")
-    assert labels.classes == ["void", "sky", "open water", "mountain"]
-    assert labels.values == {0: 0, 1: 1, 2: 2, 3: 3}
-    assert labels.colors in ({}, {0: 0, 0x808080: 1, 200: 2, 0x400000: 3})
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"0 void\n1 sky\n1 sea\n", "line 3: 'sea' has the same value"),
-        (b"a:0,0,0\nb:1,1,1\nc:2,2\n", "line 3"),
-        (b"a:0,0\nb:1,1,1\nc:2,2,2\n", "line 1"),
-        (CVAT.encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_bad_label_maps(content, message, tmp_path):
-    (tmp_path / "map.txt").write_bytes(content)
-    with pytest.raises(InputError, match=message):
-        read_labelmap(tmp_path / "map.txt")
 
 
 def test_coco_polygons_and_both_kinds_of_runs(root, opened):

@@ -85,7 +85,7 @@ class _Tracer:
         height, width = self.size
         numbers = np.array(polygon, np.float64)  # null becomes NaN
         if numbers.ndim != 1 or len(numbers) % 2:
-            raise ValueError("a polygon must be a list of x and y in turn")
+            raise ValueError("it must be a list of polygons, each a list of x and y in turn")
         points = numbers.reshape(-1, 2)
         margin = max(height, width)
         near = (points >= -margin) & (points <= np.array([width, height]) + margin)

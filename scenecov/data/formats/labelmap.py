@@ -27,6 +27,7 @@ class LabelMap:
     values: dict[int, int] = field(default_factory=dict)
     colors: dict[int, int] = field(default_factory=dict)
     listed: int = 0
+    built_in: bool = False
 
     def names_by_value(self) -> dict[int, str]:
         return {value: fold_name(self.classes[place]) for value, place in self.values.items() if value >= 0}

@@ -41,16 +41,16 @@ _LAYOUTS = (
 # Exports whose masks lie beside their photos are known by the label map that lies there too.
 _MAPS_BESIDE_PHOTOS = ("_classes.csv", "*/_classes.csv", "label_names.txt", "*/label_names.txt")
 
-CITYSCAPES_VALUES, CITYSCAPES_COLORS = "_labelIds", "_color"
 # How a mask's name may end, and how its photo's then does.
 _ENDINGS = {
     "_mask": "",
     "label": "img",  # labelme, for one photo
-    **{
-        f"_{labelling}{kind}": "_leftImg8bit"
-        for labelling in ("gtFine", "gtCoarse")
-        for kind in (CITYSCAPES_VALUES, "_labelTrainIds", CITYSCAPES_COLORS)
-    },
+    "_gtFine_labelIds": "_leftImg8bit",
+    "_gtFine_labelTrainIds": "_leftImg8bit",
+    "_gtFine_color": "_leftImg8bit",
+    "_gtCoarse_labelIds": "_leftImg8bit",
+    "_gtCoarse_labelTrainIds": "_leftImg8bit",
+    "_gtCoarse_color": "_leftImg8bit",
 }
 _NEITHER_MASK_NOR_PHOTO = ("_instanceIds", "_instanceTrainIds", "label_viz")
 
@@ -127,17 +127,6 @@ def _tell_apart(files: dict[str, Path]) -> Files:
         photos={name: path for name, path in files.items() if name not in masks},
         masks={name: path for name, path in files.items() if name in masks},
     )
-
-
-def one_cityscapes_kind(masks: dict[str, Path], prefer_colors: bool) -> dict[str, Path]:
-    """Cityscapes draws each mask in several ways. Keep one."""
-    kinds = [CITYSCAPES_VALUES, "_labelTrainIds"]
-    kinds.insert(0 if prefer_colors else len(kinds), CITYSCAPES_COLORS)
-    drawn = {name: _stem(name) for name in masks if "_gtFine_" in name or "_gtCoarse_" in name}
-    for kind in kinds:
-        if any(stem.endswith(kind) for stem in drawn.values()):
-            return {name: path for name, path in masks.items() if name not in drawn or drawn[name].endswith(kind)}
-    return masks
 
 
 def pair(files: Files) -> tuple[dict[str, Path], list[str]]:

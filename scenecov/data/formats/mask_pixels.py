@@ -135,7 +135,9 @@ def _unknown(path: Path, readings: list[_Reading], labels: LabelMap) -> InputErr
     else:
         what = f"value {listing(unknown)}"
 
-    if reading.as_colors and not labels.colors:
+    if labels.built_in:
+        advice = "Name your own classes with data.labelmap=FILE."
+    elif reading.as_colors and not labels.colors:
         advice = 'It has no colours: write every class with its own, as in "sky:128,128,128".'
     elif reading.as_colors:
         color = ",".join(map(str, unknown[0].to_bytes(3)))

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from scenecov.data.dataset import Dataset, Sample, unused_classes
 from scenecov.data.drawing import LOOKS
-from scenecov.data.formats import mask_layouts, siftflow_archive
+from scenecov.data.formats import cityscapes_files, mask_layouts, siftflow_archive
 from scenecov.data.formats.labelmap import LabelMap, read_labelmap
 from scenecov.data.formats.mask_geometry import check_orientation, upright_mask
-from scenecov.data.formats.mask_layouts import CITYSCAPES_VALUES, EXPORTED_LABELMAPS, OWN_LABELMAP, Files, Layout
+from scenecov.data.formats.mask_layouts import EXPORTED_LABELMAPS, OWN_LABELMAP, Layout
 from scenecov.data.formats.mask_pixels import read_mask
 from scenecov.data.formats.published_classes import cityscapes_classes
 from scenecov.data.labels import ClassMapping, Meaning, is_unlabelled, meanings_of
@@ -20,12 +20,14 @@ from scenecov.data.locations import existing_folder, locate
 from scenecov.data.text_files import fold_name
 from scenecov.errors import InputError, listing
 
+LabelMapSetting = str | Mapping[object, object] | Sequence[str] | None
+
 
 def masks(
     root: str | None,
     images: str | None = None,
     masks: str | None = None,
-    labelmap: str | Mapping[object, object] | Sequence[str] | None = None,
+    labelmap: LabelMapSetting = None,
     concepts: Sequence[str] | None = None,
     mapping: ClassMapping | None = None,
     rest: str | None = None,
@@ -40,18 +42,14 @@ def masks(
     given_root = existing_folder(root, "data.root")
     home, layout = mask_layouts.find_layout(given_root, images, masks)
     files = mask_layouts.find_files(home, layout)
+    shared = _shared_labelmap(labelmap, given_root, home, layout)
     notices = []
-
-    if labelmap is None:
-        shared = _labelmap_in(home) or _labelmap_in(home / layout.masks)
-    elif isinstance(labelmap, str | Path):
-        shared = read_labelmap(locate(labelmap, given_root))
-    else:
-        shared = read_labelmap(labelmap)
-    has_colors = shared is not None and bool(shared.colors)
-    files = Files(files.photos, mask_layouts.one_cityscapes_kind(files.masks, prefer_colors=has_colors))
+    if layout.published is cityscapes_classes and cityscapes_files.withholds_test_labels(files):
+        files = cityscapes_files.without_test(files)
+        notices.append("The photos in test/ are left out, as Cityscapes withholds their labels.")
+    files = cityscapes_files.one_kind_of_mask(files, shared)
     if shared is None and layout.published:
-        shared, files = _as_published(layout, files)
+        shared = layout.published()
         notices.append(f"There is no label map, so the classes are those {shared.source}.")
 
     mask_of, strays = mask_layouts.pair(files)
@@ -63,7 +61,8 @@ def masks(
     if strays:
         notices.append(f"Masks with no photo of their name: {listing(strays)}.")
 
-    labels_of = _labelmaps(mask_of.values(), shared, home, look_beside=labelmap is None)
+    is_users_own = labelmap is not None or (given_root / OWN_LABELMAP).is_file()
+    labels_of = _labelmaps(mask_of.values(), shared, home, look_beside=not is_users_own)
     maps = {labels.source: labels for labels in labels_of.values()}
     for labels in maps.values():
         its_masks = [mask for mask in labels_of if labels_of[mask] is labels]
@@ -96,6 +95,17 @@ def _meanings(labels: LabelMap, meaning_of: dict[str, Meaning]) -> list[Meaning]
     return [*(meaning_of[name] for name in labels.classes), ()]
 
 
+def _shared_labelmap(setting: LabelMapSetting, root: Path, home: Path, layout: Layout) -> LabelMap | None:
+    """The label map that the user gives, or else the one that lies with the export."""
+    if isinstance(setting, str | Path):
+        return read_labelmap(locate(setting, root))
+    if setting is not None:
+        return read_labelmap(setting)
+    if (root / OWN_LABELMAP).is_file():
+        return read_labelmap(root / OWN_LABELMAP)
+    return _labelmap_in(home) or _labelmap_in(root) or _labelmap_in(home / layout.masks)
+
+
 def _labelmap_in(folder: Path) -> LabelMap | None:
     if (folder / OWN_LABELMAP).is_file():
         return read_labelmap(folder / OWN_LABELMAP)
@@ -104,21 +114,6 @@ def _labelmap_in(folder: Path) -> LabelMap | None:
         sources = listing(labels.source for labels in found)
         raise InputError(f"These label maps disagree: {sources}. Choose one with data.labelmap=FILE.")
     return found[0] if found else None
-
-
-def _as_published(layout: Layout, files: Files) -> tuple[LabelMap, Files]:
-    """A public set's own classes, and those of its files that they fit."""
-    assert layout.published is not None
-    if layout.published is not cityscapes_classes:
-        return layout.published(), files
-    if not any(CITYSCAPES_VALUES in name for name in files.masks):
-        raise InputError(
-            f"{layout.masks} has no {CITYSCAPES_VALUES} masks. Name the classes of its others with data.labelmap=FILE."
-        )
-    # The archive has masks for its test photos too, but their labels are withheld.
-    photos = {name: path for name, path in files.photos.items() if not name.startswith("test/")}
-    masks = {name: path for name, path in files.masks.items() if not name.startswith("test/")}
-    return cityscapes_classes(), Files(photos, masks)
 
 
 def _labelmaps(masks: Iterable[Path], shared: LabelMap | None, home: Path, look_beside: bool) -> dict[Path, LabelMap]:

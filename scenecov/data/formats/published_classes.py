@@ -1,5 +1,7 @@
 """The classes of public sets whose archives bring no label map, in the order of their masks' values."""
 
+from dataclasses import replace
+
 from scenecov.data.formats.labelmap import LabelMap, labelmap_of
 from scenecov.data.formats.labelmap_lines import Entry
 
@@ -18,7 +20,7 @@ CITYSCAPES = ["void"] * 7 + (
 def voc_classes() -> LabelMap:
     source = "of Pascal VOC"
     entries = [Entry(source, name, [value, *_voc_color(value)]) for value, name in enumerate(VOC)]
-    return labelmap_of(entries, source)
+    return replace(labelmap_of(entries, source), built_in=True)
 
 
 def _voc_color(value: int) -> list[int]:
@@ -32,4 +34,5 @@ def _voc_color(value: int) -> list[int]:
 
 def cityscapes_classes() -> LabelMap:
     source = "of Cityscapes"
-    return labelmap_of([Entry(source, name, [value]) for value, name in enumerate(CITYSCAPES)], source)
+    entries = [Entry(source, name, [value]) for value, name in enumerate(CITYSCAPES)]
+    return replace(labelmap_of(entries, source), built_in=True)
