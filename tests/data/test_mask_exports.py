@@ -171,6 +171,14 @@ def test_bad_mask_files(tmp_path, content, message):
         data.masks(tmp_path, labelmap={"sky": 1}).samples[0].mask()
 
 
+def test_a_huge_file_is_not_read(tmp_path):
+    put(tmp_path / "images/a.jpg", photo())
+    with put(tmp_path / "masks/a.png", "").open("wb") as file:
+        file.truncate(513 * 2**20)
+    with pytest.raises(InputError, match=r"a\.png is past the limit of 512 MB"):
+        data.masks(tmp_path, labelmap={"sky": 1}).samples[0].mask()
+
+
 def test_a_large_mask_is_thinned(tmp_path):
     put(tmp_path / "images/a.jpg", photo())
     put(tmp_path / "masks/a.png", voc_mask(1, 2, 2, 2).resize((3000, 2000)))
