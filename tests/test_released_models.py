@@ -1,0 +1,46 @@
+"""Models that the first release saved still give the outputs that it recorded."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import scenecov
+
+RELEASED = Path(__file__).parent / "released"
+EXPECTED = json.loads((RELEASED / "expected.json").read_text())
+SAVED = sorted(folder.name for folder in (RELEASED / "models").iterdir())
+
+
+@pytest.fixture(scope="module")
+def album():
+    return [scenecov.read_image(RELEASED / "album" / name) for name in ("00.jpg", "07.jpg")]
+
+
+def load(name):
+    try:
+        return scenecov.load(RELEASED / "models" / name if name in SAVED else name)
+    except scenecov.InputError as error:
+        if "could not be fetched" not in str(error):
+            raise
+        pytest.skip("the model hub cannot be reached")
+
+
+@torch.no_grad()
+def outputs(model, images):
+    found = model.describe(images)._asdict()
+    return {name: part for name, part in found.items() if part is not None and name != "concept_map"}
+
+
+def recorded(name):
+    parts = (EXPECTED["models"] | EXPECTED["shipped"])[name]
+    return {part: torch.tensor(values) for part, values in parts.items()}
+
+
+@pytest.mark.parametrize("name", [*SAVED, "fast", "accurate"])
+def test_it_gives_the_recorded_outputs_also_after_saving(name, album, tmp_path):
+    model = load(name)
+    torch.testing.assert_close(outputs(model, album), recorded(name), atol=1e-4, rtol=1e-4)
+    model.save(tmp_path)
+    torch.testing.assert_close(outputs(scenecov.load(tmp_path), album), outputs(model, album), atol=0, rtol=0)
