@@ -1,6 +1,7 @@
-"""Modules whose state gets its shape from the data that they are fitted on."""
+"""Modules that hold what they learned from data as buffers."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -8,11 +9,31 @@ from torch import Tensor, nn
 from scenecov.errors import InputError
 
 
-class Fitted(nn.Module):
-    """A module with buffers that are empty until ``fit``, and that take their shapes from a loaded state dict."""
+class Uncast(nn.Module):
+    """A module whose named buffers move with it between devices, but keep their type when it is cast.
+
+    Statistics and support vectors do not survive 16 bits: an SVM's margin is a small sum of large terms.
+    """
 
     def __init__(self, *buffers: str) -> None:
         super().__init__()
+        self._uncast = buffers
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        before = {name: self.get_buffer(name) for name in self._uncast}
+        super()._apply(fn, recurse)
+        for name, original in before.items():
+            converted = self.get_buffer(name)
+            if converted.dtype != original.dtype:
+                setattr(self, name, original.to(converted.device))
+        return self
+
+
+class Fitted(Uncast):
+    """A module with buffers that are empty until ``fit``, and that take their shapes from a loaded state dict."""
+
+    def __init__(self, *buffers: str) -> None:
+        super().__init__(*buffers)
         self._learned = buffers
         for name in buffers:
             self.register_buffer(name, torch.empty(0))

@@ -1,13 +1,17 @@
 """Compiling loops with Numba."""
 
-from collections.abc import Callable
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -20,11 +24,49 @@ inline: Any = numba.njit(inline="always", **_OPTIONS)
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    """Compile a kernel, and cache the machine code if there is anywhere to write it."""
+    """Compile a kernel, and cache the machine code if there is anywhere to write it.
+
+    Numba checks only the kernel's own file for changes, though it compiles in helpers and constants from others. It
+    names its cache files after the function, so the name gets a digest of those.
+    """
+    digest = hashlib.sha256(Path(__file__).read_bytes())
+    for ingredient in _ingredients(function, set()):
+        digest.update(ingredient)
+    function.__qualname__ += f"_{digest.hexdigest()[:12]}"
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
         return numba.njit(**_OPTIONS)(function)
+
+
+def _ingredients(function: Callable[..., Any], seen: set[Callable[..., Any]]) -> Iterator[bytes]:
+    """The source of ``function``, and of the helpers within its reach, and the values of their constants."""
+    seen.add(function)
+    source = Path(inspect.getfile(function))
+    if source.is_file():
+        yield source.read_bytes()
+    for name, value in _within_reach(function):
+        if is_jitted(value) and value.py_func not in seen:
+            yield from _ingredients(value.py_func, seen)
+        elif isinstance(value, np.ndarray):
+            yield f"{name}={value.dtype}{value.shape}".encode() + value.tobytes()
+        elif _is_constant(value):
+            yield f"{name}={value!r}".encode()
+
+
+def _within_reach(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
+    """The globals of its module, and what it may read from a module by a dotted name, such as ``rules.LEVELS``."""
+    for name, value in function.__globals__.items():
+        if isinstance(value, ModuleType):
+            yield from ((used, vars(value)[used]) for used in function.__code__.co_names if used in vars(value))
+        elif not name.startswith("__"):
+            yield name, value
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(_is_constant(item) for item in value)
+    return isinstance(value, int | float | complex | str | bytes | np.generic)
 
 
 def _prefetch(typing: Any, address: Any) -> Any:

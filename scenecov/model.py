@@ -44,9 +44,13 @@ class SceneModel(Fitted):
     that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
     or, in a model without concepts, by their flattened features. A photo whose best score is below ``floor`` has no
     category. A ``lesson`` changes the concept map and the COV, but neither the embedding nor the categories.
+
+    After ``half``, ``bfloat16`` or ``double``, networks run in that type and results have it. Histograms, and what was
+    fitted rather than trained, stay in float32.
     """
 
     trained_on: Tensor  # the first 8 bytes of each training photo's digest, so that no experiment scores on them
+    _result_type: Tensor  # empty. Casts reach it even in a model that has no parameters.
 
     def __init__(
         self,
@@ -72,15 +76,25 @@ class SceneModel(Fitted):
         if scored not in ("cov", "embedding"):
             raise InputError(f"scored must be cov or embedding, got {scored!r}.")
         self.features, self.classifier, self.lesson, self.embedding = features, classifier, lesson, embedding
-        self.pooling = (pooling or COVPool()) if concepts else None
+        self.pooling = None
+        if concepts:
+            self.pooling = pooling or COVPool()
         self.scorers = nn.ModuleDict(scorers)
         self.concepts, self.categories = list(concepts), list(categories)
-        self.method = (method or next(iter(scorers))) if scorers else None
+        self.method = None
+        if scorers:
+            self.method = method or next(iter(scorers))
         self.scored, self.size, self.floor, self.note = scored, tuple(size), floor, note
+        self.register_buffer("_result_type", torch.empty(0), persistent=False)
 
     @property
     def device(self) -> torch.device:
         return next(chain(self.parameters(), self.buffers())).device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type that the model was last cast to."""
+        return self._result_type.dtype
 
     @cached_property
     def grid(self) -> tuple[int, int]:
@@ -116,7 +130,9 @@ class SceneModel(Fitted):
                 raise InputError(
                     "A list must hold (3, H, W) or (1, H, W) tensors. Read files with scenecov.read_image."
                 )
-            return torch.cat([self.prepare(image[None]) for image in images]) if images else self._blank(0)
+            if not images:
+                return self._blank(0)
+            return torch.cat([self.prepare(image[None]) for image in images])
         batch = as_bytes(images)  # type: ignore[arg-type]
         check_grid((MIN_SIDE, MIN_SIDE), batch.shape[2], batch.shape[3])
         return resize(batch, self.size).expand(-1, 3, -1, -1)
@@ -131,11 +147,30 @@ class SceneModel(Fitted):
         """Concept shares ``(B, C, rows, cols)``, which sum to 1 in each region; without concepts, the features."""
         features = self.features(self.prepare(images))
         if self.classifier is None:
-            return features
-        return self._taught(self.classifier(features).softmax(1), features)
+            return self._result(features)
+        concept_map = self._run(self.classifier, features).softmax(1)
+        return self._result(self._taught(concept_map, features))
+
+    def _run(self, part: nn.Module, *inputs: Tensor | None) -> Tensor:
+        """Call a part. In a cast model, one that has parameters gets its inputs in their type."""
+        if self.dtype == torch.float32:
+            return part(*inputs)
+        weight = next(part.parameters(), None)
+        if weight is None:
+            return part(*inputs)
+        converted = [None if tensor is None else tensor.to(weight.dtype) for tensor in inputs]
+        return part(*converted)
+
+    def _result(self, tensor: Any) -> Any:
+        """``tensor`` in the type of a cast model. A float32 model leaves the type to autocast."""
+        if tensor is None or self.dtype == torch.float32:
+            return tensor
+        return tensor.to(self.dtype)
 
     def _taught(self, concept_map: Tensor, features: Tensor) -> Tensor:
-        return concept_map if self.lesson is None else self.lesson(Lesson.inputs(concept_map, features)).softmax(1)
+        if self.lesson is None:
+            return concept_map
+        return self.lesson(Lesson.inputs(concept_map, features)).softmax(1)
 
     def describe(self, images: Images) -> Description:
         """The concept map, COV, embedding and category scores, in one pass."""
@@ -144,14 +179,16 @@ class SceneModel(Fitted):
     def describe_features(self, features: Tensor, concept_map: Tensor | None = None) -> Description:
         """``describe`` from region features. A given ``concept_map`` stands in for the classifier's."""
         if concept_map is None and self.classifier is not None:
-            concept_map = self.classifier(features).softmax(1)
+            concept_map = self._run(self.classifier, features).softmax(1)
         cov = None if self.pooling is None else self.pooling(concept_map)
         embedding = self.embed(cov, features)
-        scores = self.scorers[self.method](self.scored_vector(cov, embedding)) if self.method else None
+        scores = None
+        if self.method:
+            scores = self._run(self.scorers[self.method], self.scored_vector(cov, embedding))
         if self.lesson is not None and concept_map is not None and self.pooling is not None:
             concept_map = self._taught(concept_map, features)
             cov = self.pooling(concept_map)
-        return Description(concept_map, cov, embedding, scores)
+        return Description(self._result(concept_map), self._result(cov), self._result(embedding), self._result(scores))
 
     def name_categories(self, category_scores: Tensor) -> list[str | None]:
         """Each photo's best category, or None where it is of none of them."""
@@ -160,20 +197,16 @@ class SceneModel(Fitted):
 
     def embed(self, cov: Tensor | None, features: Tensor) -> Tensor:
         if self.embedding is not None:
-            return self.embedding(cov, features.mean((2, 3)))
+            return self._run(self.embedding, cov, features.mean((2, 3)))
         return features.flatten(1) if cov is None else cov
 
     def scored_vector(self, cov: Tensor | None, embedding: Tensor) -> Tensor:
         """What the category scorers take."""
         return embedding if cov is None or self.scored == "embedding" else cov
 
-    def _borrowed(self) -> dict[str, Encoder]:
-        """The encoders whose weights come from the model hub, by their place in the model."""
-        return {name: part for name, part in self.named_modules() if isinstance(part, Encoder) and not part.stored}
-
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write ``config.json`` and ``model.safetensors``, each whole or not at all."""
-        borrowed = self._borrowed()
+        borrowed = {name: encoder for name, encoder in _encoders(self).items() if encoder.is_borrowed()}
         left_out = tuple(f"{name}." for name in borrowed)
         state = {key: value for key, value in self.state_dict().items() if not key.startswith(left_out)}
         weights = safetensors.torch.save(
@@ -184,6 +217,7 @@ class SceneModel(Fitted):
             "model": spec.describe(self),
             "sha256": hashlib.sha256(weights).hexdigest(),
             "encoders": {name: encoder.checksum() for name, encoder in borrowed.items()},
+            "dtypes": _cast_types(self),
         }
         Path(folder).mkdir(parents=True, exist_ok=True)
         with (
@@ -194,15 +228,38 @@ class SceneModel(Fitted):
             held.write_bytes(weights)
 
 
+def _encoders(model: nn.Module) -> dict[str, Encoder]:
+    return {place: part for place, part in model.named_modules() if isinstance(part, Encoder)}
+
+
+def _tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Parameters and buffers, with those that a state dict leaves out."""
+    return dict(chain(model.named_parameters(), model.named_buffers()))
+
+
+def _cast_types(model: nn.Module) -> dict[str, str]:
+    """The type of each float tensor that is not float32, by its place in the model."""
+    return {
+        place: str(tensor.dtype).removeprefix("torch.")
+        for place, tensor in _tensors(model).items()
+        if tensor.is_floating_point() and tensor.dtype != torch.float32
+    }
+
+
+def _restore_types(model: nn.Module, types: Mapping[str, str]) -> None:
+    tensors = _tensors(model)
+    for place, name in types.items():
+        tensors[place].data = tensors[place].data.to(getattr(torch, name))
+
+
 def model_folder(name: str | os.PathLike[str]) -> Path:
     """The folder of a shipped model's name, or ``name`` itself. A shipped name wins; write ``./fast`` for a folder."""
     shipped = sorted(path.parent.name for path in SHIPPED.glob("*/config.json"))
     folder = SHIPPED / name if name in shipped else Path(name).expanduser()
-    folder = folder / "model" if (folder / "model" / "config.json").is_file() else folder  # a run's output folder
+    if (folder / "model" / "config.json").is_file():  # a run's output folder
+        folder = folder / "model"
     if not folder.is_dir():
-        raise InputError(
-            f"{name} is not a model folder{' or one of the models ' + ', '.join(shipped) if shipped else ''}."
-        )
+        raise InputError(f"{name} is not a model folder or one of the models {', '.join(shipped)}.")
     return folder
 
 
@@ -221,7 +278,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def load(name: str | os.PathLike[str], trust: Collection[str] = ()) -> SceneModel:
-    """A shipped model by name, or a folder written by ``model.save``, on the CPU and in eval mode.
+    """A shipped model by name, or a folder written by ``model.save``, on the CPU, in eval mode and in its saved type.
 
     Nothing is unpickled. Only scenecov's classes are built, and those of the packages named in ``trust``.
     """
@@ -231,15 +288,17 @@ def load(name: str | os.PathLike[str], trust: Collection[str] = ()) -> SceneMode
         weights = (folder / "model.safetensors").read_bytes()
         if hashlib.sha256(weights).hexdigest() != config["sha256"]:
             raise ValueError("model.safetensors is not the file that was saved with config.json")
-        with torch.random.fork_rng(
-            devices=[]
-        ):  # building draws initial weights, which must not shift the caller's seed
-            model = spec.build(config["model"], [trust] if isinstance(trust, str) else list(trust))
+        packages = [trust] if isinstance(trust, str) else list(trust)
+        with torch.random.fork_rng(devices=[]):  # drawing initial weights must not shift the caller's seed
+            model = spec.build(config["model"], packages)
         state = safetensors.torch.load(weights)
-        for place, encoder in model._borrowed().items():
+        for place, encoder in _encoders(model).items():
+            if encoder.stored:
+                continue
             if encoder.checksum() != config["encoders"][place]:
                 raise InputError(f"The hub's weights for {encoder.name} are not those that {folder} was trained with.")
             state |= encoder.state_dict(prefix=f"{place}.")
+        _restore_types(model, config.get("dtypes", {}))
         model.load_state_dict(state)
     except InputError:
         raise

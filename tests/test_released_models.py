@@ -41,6 +41,8 @@ def recorded(name):
 @pytest.mark.parametrize("name", [*SAVED, "fast", "accurate"])
 def test_it_gives_the_recorded_outputs_also_after_saving(name, album, tmp_path):
     model = load(name)
-    torch.testing.assert_close(outputs(model, album), recorded(name), atol=1e-4, rtol=1e-4)
+    # In one region, 78 voters tie exactly for the k-NN's last places. The record has another pick of them: one vote.
+    tolerance = 1.5e-3 if name == "knn" else 1e-4
+    torch.testing.assert_close(outputs(model, album), recorded(name), atol=tolerance, rtol=1e-4)
     model.save(tmp_path)
     torch.testing.assert_close(outputs(scenecov.load(tmp_path), album), outputs(model, album), atol=0, rtol=0)

@@ -5,8 +5,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov.errors import InputError
+from scenecov.fitted import Uncast
 from scenecov.layout import DEFAULT_GRID, Grid
-from scenecov.ops.products import Linear
+from scenecov.ops.products import Linear, at_least_float32, signed_root
+
+_MOST_IN_HALF = 2**12  # deviations from the mean. A bin that was empty in training can reach more than float16 holds.
 
 
 class _Block(nn.Module):
@@ -21,13 +24,14 @@ class _Block(nn.Module):
     def forward(self, regions: Tensor) -> Tensor:
         seen = self.norm(regions)
         mixed = seen + self.near(seen.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        change = self.down(F.relu(self.up(mixed) + self.whole(seen.mean((1, 2), keepdim=True))))
+        photo = seen.mean((1, 2), keepdim=True)
+        change = self.down(F.relu(self.up(mixed) + self.whole(photo)))
         if self.training and self.skip:
             change = change * F.dropout(torch.ones_like(change[:, :1, :1, :1]), self.skip)
         return regions + change
 
 
-class ContextNet(nn.Module):
+class ContextNet(Uncast):
     """Standardises the features, adds a learned position, and mixes each region with its neighbours and the photo's
     mean.
 
@@ -49,14 +53,16 @@ class ContextNet(nn.Module):
         skip: float = 0.1,
         grid: Grid = DEFAULT_GRID,
     ) -> None:
-        super().__init__()
+        super().__init__("mean", "scale")
         self.in_features, self.num_concepts, self.width, self.depth = in_features, num_concepts, width, depth
         self.root, self.dropout, self.skip, self.grid = root, dropout, skip, grid
         self.register_buffer("mean", torch.zeros(in_features))
         self.register_buffer("scale", torch.ones(in_features))
         self.embed = Linear(in_features, width)
         self.position = nn.Parameter(torch.zeros(grid[0], 1, width))  # by row: left and right are alike
-        self.blocks = nn.Sequential(*(_Block(width, 5 if number % 2 else 3, skip) for number in range(depth)))
+        self.blocks = nn.Sequential()
+        for number in range(depth):
+            self.blocks.append(_Block(width, reach=5 if number % 2 else 3, skip=skip))
         self.norm = nn.LayerNorm(width) if depth else nn.Identity()
         self.head = nn.Linear(width, num_concepts)
 
@@ -65,8 +71,8 @@ class ContextNet(nn.Module):
             raise InputError(
                 f"Expected features (B, {self.in_features}, {self.grid[0]}, cols); got {tuple(features.shape)}."
             )
-        regions = features.permute(0, 2, 3, 1).contiguous().to(self.mean.dtype)
-        return regions * (regions.abs() + 1e-12).rsqrt() if self.root else regions
+        regions = at_least_float32(features.permute(0, 2, 3, 1).contiguous())
+        return signed_root(regions) if self.root else regions
 
     @torch.no_grad()
     def calibrate(self, features: Tensor) -> None:
@@ -79,5 +85,8 @@ class ContextNet(nn.Module):
         regions, scale = self._regions(features), self.scale
         if self.training and self.dropout:
             scale = F.dropout(scale.expand(len(regions), 1, 1, -1), self.dropout)
-        hidden = self.blocks(self.embed((regions - self.mean) * scale) + self.position)
+        standard, dtype = (regions - self.mean) * scale, self.position.dtype
+        if dtype == torch.float16:
+            standard = standard.clamp(-_MOST_IN_HALF, _MOST_IN_HALF)
+        hidden = self.blocks(self.embed(standard.to(dtype)) + self.position)
         return self.head(self.norm(hidden)).permute(0, 3, 1, 2)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from scenecov.errors import require_positive
 from scenecov.ops import cov_pool
 
-_AREA_NAMES = {2: ("top", "bottom"), 3: ("top", "middle", "bottom")}
+_AREA_NAMES = {1: ("all",), 2: ("top", "bottom"), 3: ("top", "middle", "bottom")}
 
 
 class COVPool(nn.Module):
@@ -34,7 +34,6 @@ class COVPool(nn.Module):
 
     def feature_names(self, concepts: Sequence[str]) -> list[str]:
         """A name for each entry of the COV: ``sky_top``, or ``sky_area1`` with more than three areas."""
-        areas = (
-            ("all",) if self.areas == 1 else _AREA_NAMES.get(self.areas) or [f"area{n + 1}" for n in range(self.areas)]
-        )
+        numbered = [f"area{number + 1}" for number in range(self.areas)]
+        areas = _AREA_NAMES.get(self.areas, numbered)
         return [f"{concept}_{area}" for area in areas for concept in concepts]

@@ -21,10 +21,10 @@ class Halves(nn.Module):
         self.lower: Any = deepcopy(classifier)
 
     def fit(self, features: Tensor, labels: RegionLabels) -> Self:
-        for classifier, half, shares in zip(
-            (self.classifier, self.lower), features.chunk(2, 2), labels.shares.chunk(2, 2), strict=True
-        ):
-            classifier.fit(half, RegionLabels(shares, labels.allowed))
+        upper, lower = features.chunk(2, 2)
+        upper_shares, lower_shares = labels.shares.chunk(2, 2)
+        self.classifier.fit(upper, RegionLabels(upper_shares, labels.allowed))
+        self.lower.fit(lower, RegionLabels(lower_shares, labels.allowed))
         return self
 
     def forward(self, features: Tensor) -> Tensor:

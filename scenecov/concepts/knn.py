@@ -39,11 +39,12 @@ class KNNClassifier(Fitted):
         self.require_fitted()
         per_photo = features.shape[2] * features.shape[3]
         wanted = self.k if photos is None else self.k + per_photo
-        near = knn(as_regions(features), self.regions.float(), min(wanted, len(self.regions)))[1]
+        _, near = knn(as_regions(features), self.regions.float(), min(wanted, len(self.regions)))
         votes = torch.ones_like(near, dtype=torch.bool)
         if photos is not None:
             votes = self.photos[near] != photos.to(near.device).repeat_interleave(per_photo)[:, None]
         rank = votes.cumsum(1)
-        weights = (votes & (rank <= self.k)) * (1 + 1e-3 * 0.5 ** rank.float())
+        tie_breaker = 1e-3 * 0.5 ** rank.float()
+        weights = (votes & (rank <= self.k)) * (1 + tie_breaker)
         counts = weights.new_zeros(len(near), self.num_concepts).scatter_add_(1, self.concepts[near], weights)
         return as_map(counts.clamp(min=1e-9).log(), features)

@@ -6,8 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenecov.fitted import Uncast
 
-class Lesson(nn.Module):
+
+class Lesson(Uncast):
     """A linear gate that, in each region, keeps the base classifier's shares or hands them to a ``taught`` concept.
 
     Its input is :meth:`inputs`, and its output the log shares of ``num_concepts``, the first ``base_concepts`` of
@@ -19,13 +21,9 @@ class Lesson(nn.Module):
     targets: Tensor
 
     def __init__(self, in_features: int, base_concepts: int, num_concepts: int, taught: Sequence[int]) -> None:
-        super().__init__()
-        self.in_features, self.base_concepts, self.num_concepts, self.taught = (
-            in_features,
-            base_concepts,
-            num_concepts,
-            taught,
-        )
+        super().__init__("mean", "scale", "targets")
+        self.in_features, self.taught = in_features, taught
+        self.base_concepts, self.num_concepts = base_concepts, num_concepts
         self.register_buffer("mean", torch.zeros(in_features, 1, 1))
         self.register_buffer("scale", torch.ones(in_features, 1, 1))
         self.register_buffer("targets", torch.eye(num_concepts)[list(taught)], persistent=False)
@@ -46,6 +44,10 @@ class Lesson(nn.Module):
         self.scale.copy_(1 / (spread[:, None, None] + 0.1 * spread.median() + 1e-4))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        gates = F.pad(self.gate(((inputs - self.mean) * self.scale).movedim(1, 3)), (1, 0)).float().softmax(3)
+        standard = ((inputs.float() - self.mean) * self.scale).movedim(1, 3)
+        logits = F.linear(standard, self.gate.weight.float(), self.gate.bias.float())
+        gates = F.pad(logits, (1, 0)).float().softmax(3)  # the first choice, with a logit of 0, is to keep
+        kept, handed_over = gates[..., :1], gates[..., 1:]
         base = F.pad(inputs[:, : self.base_concepts].movedim(1, 3), (0, self.num_concepts - self.base_concepts))
-        return (gates[..., :1] * base + gates[..., 1:] @ self.targets + 1e-9).log().movedim(3, 1)
+        shares = kept * base + handed_over @ self.targets
+        return (shares + 1e-9).log().movedim(3, 1)

@@ -1,9 +1,8 @@
 """An RBF support vector machine for hundreds of thousands of regions."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -19,7 +18,8 @@ from scenecov.ops.products import full_precision, products, rbf_kernel
 
 _ROWS = 4096  # regions in a block of the kernel matrix
 _ACTIVE = 0.1  # about the share of margins that lie on the hinge's rounded corner
-_GAIN = 0.02  # of the loss
+_GAIN = 0.02  # of the loss: three iterations that together gain less are the last
+_LINE_SEARCH = 25  # evaluations in one iteration, at most
 _HELD_BYTES = 2**31  # blocks beyond this much are computed again at each step, at several times the cost
 _LAST = 4  # so they get this many times fewer iterations
 
@@ -88,11 +88,16 @@ class SVMClassifier(Fitted):
         def solution() -> tuple[Tensor, Tensor]:
             return products(unwhiten, point[:, :-1]).T.contiguous(), point[:, -1] * bias_scale
 
+        def blocks(others: Sequence[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+            yield from held
+            for numbers in others:
+                yield kernel(numbers).sub_(mean), concepts[numbers]
+
         def objective(others: Sequence[Tensor]) -> Tensor:
             weights, bias = solution()
             slope, bias_slope = products(gram, weights).T.contiguous(), torch.zeros_like(bias)
             loss = (slope * weights).sum() / 2
-            for block, truth in chain(held, ((kernel(numbers).sub_(mean), concepts[numbers]) for numbers in others)):
+            for block, truth in blocks(others):
                 hinge, pull = _hinge(products(block, weights, bias).T, truth)
                 loss.add_(hinge, alpha=self.C)
                 slope.add_(_pulled(pull, block), alpha=self.C)
@@ -104,7 +109,7 @@ class SVMClassifier(Fitted):
             _minimise(point, partial(objective, []), self.iterations)
             if sampled < count:
                 others = order[sampled:].sort().values.split(_ROWS)
-                _minimise(point, partial(objective, others), -(-self.iterations // _LAST))
+                _minimise(point, partial(objective, others), math.ceil(self.iterations / _LAST))
             self.weights, bias = solution()
             self.bias = bias - self.weights @ mean
         self.bias[torch.bincount(concepts, minlength=self.num_concepts) == 0] = -1e4  # never seen, so never given
@@ -122,7 +127,8 @@ class SVMClassifier(Fitted):
 
 def _whitening(curvature: Tensor) -> Tensor:
     """The inverse of its Cholesky factor. With few features it is singular, and rounding then needs a larger ridge."""
-    identity, ridge = torch.eye(len(curvature), dtype=curvature.dtype), 1e-5 * curvature.diagonal().mean() + 1e-3
+    identity = torch.eye(len(curvature), dtype=curvature.dtype)
+    ridge = 1e-5 * curvature.diagonal().mean() + 1e-3
     for _ in range(12):
         lower, failed = torch.linalg.cholesky_ex(curvature + ridge * identity)
         if not failed:
@@ -133,18 +139,25 @@ def _whitening(curvature: Tensor) -> Tensor:
 
 def _minimise(point: Tensor, objective: Callable[[], Tensor], iterations: int) -> None:
     """Move ``point`` downhill, until the last three iterations together gain little."""
-    optimizer = torch.optim.LBFGS([point], max_iter=iterations, history_size=20, line_search_fn="strong_wolfe")
-    lowest: dict[int, float] = {}
+    optimizer = torch.optim.LBFGS(
+        [point], max_iter=1, max_eval=_LINE_SEARCH, history_size=20, line_search_fn="strong_wolfe"
+    )
+    evaluated_at, loss = point.clone(), objective()
 
-    def watched() -> Tensor:
-        loss, done = objective(), optimizer.state[point]["n_iter"]
-        lowest[done] = min([float(loss), *lowest.values()])
-        if done >= 3 and float(loss) == lowest[done] > (1 - _GAIN) * lowest[done - 3]:
-            raise StopIteration
+    def current_loss() -> Tensor:
+        """Each step starts by asking for the point that the last one ended on. Its loss and gradient are at hand."""
+        nonlocal loss
+        if not torch.equal(point, evaluated_at):
+            evaluated_at.copy_(point)
+            loss = objective()
         return loss
 
-    with suppress(StopIteration):
-        optimizer.step(watched)
+    losses = [float(loss)]
+    for _ in range(iterations):
+        optimizer.step(current_loss)
+        losses.append(float(current_loss()))
+        if len(losses) > 3 and losses[-1] > (1 - _GAIN) * losses[-4]:
+            break
 
 
 def _hinge(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,7 +166,9 @@ def _hinge(scores: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     ``scores`` and the gradient are ``(concepts, regions)``.
     """
     scores, truth = scores.contiguous(), truth[None]
-    shortfall = (scores - (scores.gather(0, truth) - 1)).clamp_(min=0).scatter_(0, truth, 0)
+    highest_allowed = scores.gather(0, truth) - 1
+    shortfall = (scores - highest_allowed).clamp_(min=0)
+    shortfall.scatter_(0, truth, 0)  # a concept does not compete with itself
     pull = shortfall.clamp(max=1)
     loss = torch.dot(pull.view(-1), shortfall.sub_(pull, alpha=0.5).view(-1))
     return loss, pull.scatter_(0, truth, -pull.sum(0, keepdim=True))
@@ -163,7 +178,9 @@ def _pulled(pull: Tensor, block: Tensor) -> Tensor:
     """``pull @ block``. Most margins are met and pull at nothing, so a CPU sums the other rows alone."""
     if not pull.is_cpu:
         return pull @ block
-    places = np.flatnonzero(pull.numpy() != 0)
-    starts = places.searchsorted(np.arange(0, pull.numel(), len(block)))
-    rows, bags, amounts = map(torch.from_numpy, (places % len(block), starts, pull.numpy().take(places)))
-    return F.embedding_bag(rows, block, bags, mode="sum", per_sample_weights=amounts)
+    pulls = pull.numpy()
+    places = np.flatnonzero(pulls != 0)  # concept by concept
+    rows = torch.from_numpy(places % len(block))
+    amounts = torch.from_numpy(pulls.take(places))
+    concept_starts = torch.from_numpy(places.searchsorted(np.arange(0, pulls.size, len(block))))
+    return F.embedding_bag(rows, block, concept_starts, mode="sum", per_sample_weights=amounts)

@@ -17,7 +17,8 @@ class ColorMoments(nn.Module):
         self.grid, self.pyramid, self.grey = grid, pyramid, grey
 
     def forward(self, images: Tensor) -> Tensor:
-        return over_grids(lambda grid: ops.color_moments(images, grid)[:, 4 * self.grey :], self.grid, self.pyramid)
+        first = 4 if self.grey else 0  # the values of H and S come before those of V
+        return over_grids(lambda grid: ops.color_moments(images, grid)[:, first:], self.grid, self.pyramid)
 
 
 class Wavelet(nn.Module):
@@ -28,7 +29,8 @@ class Wavelet(nn.Module):
         self.grid, self.grey = grid, grey
 
     def forward(self, images: Tensor) -> Tensor:
-        return ops.wavelet_features(images, self.grid)[:, 12 * self.grey :]
+        first = 12 if self.grey else 0
+        return ops.wavelet_features(images, self.grid)[:, first:]
 
 
 class MeanColor(nn.Module):

@@ -10,13 +10,15 @@ from torch import Tensor, nn
 from scenecov.errors import InputError
 from scenecov.layout import Grid
 from scenecov.ops.images import as_bytes, resize
+from scenecov.ops.products import at_least_float32
 
 
 def over_grids(op: Callable[[Grid], Tensor], grid: Grid, pyramid: int | None) -> Tensor:
     """``op(grid)``; or, for a ``pyramid`` level, ``op`` on 1×1, 2×2, 4×4… up to that level as one ``(B, D, 1, 1)``."""
     if pyramid is None:
         return op(grid)
-    return torch.cat([op((2**level, 2**level)).flatten(1) for level in range(pyramid + 1)], 1)[:, :, None, None]
+    levels = [op((2**level, 2**level)).flatten(1) for level in range(pyramid + 1)]
+    return torch.cat(levels, 1)[:, :, None, None]
 
 
 class Composite(nn.Module):
@@ -32,7 +34,8 @@ class Composite(nn.Module):
         raise NotImplementedError
 
     def forward(self, images: Tensor) -> Any:
-        return self.combine(*(part(images) for part in self.inputs()))
+        outputs = [part(images) for part in self.inputs()]
+        return self.combine(*outputs)
 
     @torch.no_grad()
     def fit(self, images: Tensor, categories: Tensor | None = None) -> Self:
@@ -43,7 +46,9 @@ class Composite(nn.Module):
         if learn := getattr(self, "learn", None):
             chosen = photos_to_fit(self, len(images), categories).to(images.device)
             outputs = [part(images[chosen]) for part in self.inputs()]
-            learn(*outputs, None if categories is None else categories[chosen.to(categories.device)])
+            if categories is not None:
+                categories = categories[chosen.to(categories.device)]
+            learn(*outputs, categories)
         return self
 
 
@@ -51,9 +56,12 @@ def photos_to_fit(feature: nn.Module, count: int, categories: Tensor | None) -> 
     """The places of at most ``feature.fit_photos`` photos (2,000 if it does not say), the categories taking turns."""
     order = torch.randperm(count, generator=torch.Generator().manual_seed(0))
     if categories is not None:
-        member = F.one_hot(categories.cpu()[order].unique(return_inverse=True)[1])
-        order = order[(member.cumsum(0) * member).sum(1).argsort(stable=True)]
-    return order[: getattr(feature, "fit_photos", 2000)].sort().values
+        _, numbers = categories.cpu()[order].unique(return_inverse=True)
+        member = F.one_hot(numbers)
+        turn = (member.cumsum(0) * member).sum(1)  # 1 for each category's first photo, 2 for its second
+        order = order[turn.argsort(stable=True)]
+    most = getattr(feature, "fit_photos", 2000)
+    return order[:most].sort().values
 
 
 class Join(Composite):
@@ -76,10 +84,13 @@ class Join(Composite):
     def combine(self, *outputs: Tensor) -> Tensor:
         if any(output.shape[2:] != outputs[0].shape[2:] for output in outputs):
             raise InputError(f"Joined features need one grid; got {[tuple(output.shape[2:]) for output in outputs]}.")
-        parts = [F.normalize(output) if self.unit_length else output for output in outputs]
+        parts = list(outputs)
+        if self.unit_length:
+            parts = [F.normalize(at_least_float32(part)) for part in parts]
         if self.weights is not None:
             parts = [part * weight for part, weight in zip(parts, self.weights, strict=True)]
-        return F.normalize(torch.cat(parts, 1)) if self.unit_length else torch.cat(parts, 1)
+        joined = torch.cat(parts, 1)
+        return F.normalize(joined) if self.unit_length else joined
 
 
 class Rescaled(nn.Module):

@@ -2,25 +2,29 @@
 
 import difflib
 import hashlib
+import math
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from scenecov.errors import InputError, listing
+from scenecov.features import hub
+from scenecov.fitted import Uncast
 from scenecov.layout import DEFAULT_GRID, Grid, overlaps
 from scenecov.ops.images import as_rgb, resize
-from scenecov.ops.products import Linear
+from scenecov.ops.products import replace_linear_layers
 
 DINOV2_S = "vit_small_patch14_dinov2.lvd142m"
 
 
-class Encoder(nn.Module):
+class Encoder(Uncast):
     """The last feature map of the timm model ``name`` at ``size`` pixels a side, averaged over each region.
 
     ``finetune`` is how many of its last blocks are trained: 0 freezes it and −1 trains all of it. A frozen encoder
-    with ``stored=False`` is left out of saved models, which then take it from the model hub.
+    with ``stored=False`` is left out of saved models while its weights are still the hub's; they then take it from
+    the hub, at the same ``revision``.
     """
 
     mean: Tensor
@@ -34,32 +38,29 @@ class Encoder(nn.Module):
         finetune: int = 0,
         pretrained: bool = True,
         stored: bool = True,
+        revision: str | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__("mean", "std")
         if not stored and (finetune or not pretrained):
             raise InputError("Only a frozen, pretrained encoder can be left out of a saved model.")
         self.name, self.size, self.grid = name, size, grid
         self.finetune, self.pretrained, self.stored = finetune, pretrained, stored
-        self.network = _create(name, size, pretrained)
-        for layer in self.network.modules():
-            if type(layer) is nn.Linear:
-                layer.__class__ = Linear
+        self.network, self.revision = _create(name.removeprefix("timm/"), size, pretrained, revision)
+        replace_linear_layers(self.network)
         for key in ("mean", "std"):
-            self.register_buffer(
-                key, 255 * torch.tensor(self.network.pretrained_cfg[key]).view(3, 1, 1), persistent=False
-            )
+            levels = 255 * torch.tensor(self.network.pretrained_cfg[key])
+            self.register_buffer(key, levels.view(3, 1, 1), persistent=False)
         self.network.requires_grad_(finetune == -1)
         if finetune > 0:
             self._unfreeze(finetune)
         self.network.eval()
+        self._hub_digest = self._digest() if pretrained else None
 
     def _unfreeze(self, blocks: int) -> None:
         from timm.models import group_parameters
 
-        groups = list(
-            group_parameters(self.network, self.network.group_matcher(coarse=False), return_values=True).values()
-        )
-        for group in groups[-blocks:]:
+        groups = group_parameters(self.network, self.network.group_matcher(coarse=False), return_values=True)
+        for group in list(groups.values())[-blocks:]:
             for parameter in group:
                 parameter.requires_grad_(True)
 
@@ -69,26 +70,45 @@ class Encoder(nn.Module):
         return self
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = resize(as_rgb(images), (self.size, self.size)).to(self.mean.dtype)
-        found = self.network.forward_features((pixels - self.mean) / self.std)
-        if found.ndim == 3:  # tokens
-            patches = found[:, getattr(self.network, "num_prefix_tokens", 0) :]
-            side = int(patches.shape[1] ** 0.5)
-            found = patches.unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        elif getattr(self.network, "output_fmt", None) == "NHWC":
-            found = found.permute(0, 3, 1, 2)
+        pixels = resize(as_rgb(images), (self.size, self.size))
+        normalised = (pixels - self.mean) / self.std
+        found = self._feature_map(normalised.to(next(self.network.parameters()).dtype))
         (height, width), (rows, cols) = found.shape[2:], self.grid
         if (height, width) == (rows, cols):
             return found
-        down, across = (
-            overlaps(n, cells, partial(torch.arange, device=found.device)).to(found.dtype) / n
-            for n, cells in ((height, rows), (width, cols))
-        )
-        return down @ found @ across.T
+        return _averaging(height, rows, found) @ found @ _averaging(width, cols, found).T
+
+    def _feature_map(self, pixels: Tensor) -> Tensor:
+        """The network's final features, ``(B, D, height, width)``.
+
+        Unlike its last stage's map, they have been through the last norm, or an EfficientNet's last convolution.
+        """
+        final, (last_stage,) = self.network.forward_intermediates(pixels, indices=1)
+        if final.ndim == 4:
+            channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+            return final.permute(0, 3, 1, 2) if channels_last else final
+        tokens, (height, width) = final.shape[1], last_stage.shape[2:]
+        if tokens < height * width:  # it pools its patches at the very end
+            height = width = math.isqrt(tokens)
+        patches = final[:, tokens - height * width :]  # class and register tokens come first
+        return patches.unflatten(1, (height, width)).permute(0, 3, 1, 2)
+
+    def is_borrowed(self) -> bool:
+        """Whether a saved model leaves the weights out: it may, and they have been neither trained nor cast."""
+        return not self.stored and self._digest() == self._hub_digest
 
     def saved_arguments(self) -> dict[str, Any]:
         """Weights that come with the saved model need no download."""
-        return {"pretrained": not self.stored}
+        if self.is_borrowed():
+            return {"pretrained": True, "stored": False}
+        return {"pretrained": False, "stored": True, "revision": None}
+
+    def _digest(self) -> bytes:
+        """Changes with any bit of any weight."""
+        digest = hashlib.sha256()
+        for weight in self.network.state_dict().values():
+            digest.update(weight.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+        return digest.digest()
 
     def checksum(self) -> str:
         """A digest of a sample of every weight, by which a saved model knows that the hub gave it the same ones."""
@@ -99,22 +119,34 @@ class Encoder(nn.Module):
         return digest.hexdigest()[:16]
 
 
-def _create(name: str, size: int, pretrained: bool) -> Any:
+def _averaging(cells: int, regions: int, like: Tensor) -> Tensor:
+    """``(regions, cells)`` weights that average a side of a feature map over each region."""
+    return overlaps(cells, regions, partial(torch.arange, device=like.device)).to(like.dtype) / cells
+
+
+def _create(name: str, size: int, pretrained: bool, revision: str | None) -> tuple[Any, str | None]:
+    """The network, and the hub's commit that its weights are from."""
     import timm
 
-    name = name.removeprefix("timm/")
     if not timm.is_model(name):
         close = difflib.get_close_matches(name, timm.list_pretrained(), n=3)
-        raise InputError(
-            f"timm has no model {name!r}. See timm.list_pretrained(){': ' + listing(close) if close else ''}."
-        )
+        hint = f": {listing(close)}" if close else ""
+        raise InputError(f"timm has no model {name!r}. See timm.list_pretrained(){hint}.")
+    options: dict[str, Any] = {}
     try:
         config = timm.get_pretrained_cfg(name)
-        options = {"img_size": size} if config is not None and config.fixed_input_size else {}
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)  # type: ignore[arg-type]
+        if config is not None and config.fixed_input_size:
+            options["img_size"] = size
+        if pretrained and config is not None and config.hf_hub_id:
+            weights, revision = hub.fetch(config.hf_hub_id, config.hf_hub_filename or "model.safetensors", revision)
+            options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+        network = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     except Exception as error:  # the hub's client raises its own types, and those of the HTTP library beneath it
         raise InputError(
             f"The encoder {name} could not be fetched or built ({type(error).__name__}: {str(error)[:200]}). "
             "It is downloaded from huggingface.co on first use. "
             'Without a network, use the model "fast", which needs no download.'
         ) from error
+    if not hasattr(network, "forward_intermediates"):
+        raise InputError(f"timm's {name} has no forward_intermediates, so it gives no feature map. Choose another.")
+    return network, revision

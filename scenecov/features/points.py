@@ -21,7 +21,9 @@ CANVAS = 2**20
 def on_canvas(centres: Tensor, images: Tensor) -> Tensor:
     """Pixel positions as int32 places on a square of side ``CANVAS``. On any grid, each stays in its pixel's region."""
     x, y = centres.floor().long().unbind(-1)
-    return torch.stack([(x + 1) * CANVAS // images.shape[3] - 1, (y + 1) * CANVAS // images.shape[2] - 1], -1).int()
+    height, width = images.shape[2:]
+    across, down = (x + 1) * CANVAS // width - 1, (y + 1) * CANVAS // height - 1  # the last place within the pixel
+    return torch.stack([across, down], -1).int()
 
 
 class DenseSIFT(nn.Module):
@@ -38,7 +40,8 @@ class DenseSIFT(nn.Module):
     def forward(self, images: Tensor) -> Points:
         images = as_bytes(images)
         scales = [ops.dense_sift(images, self.step, patch, self.min_contrast, self.root) for patch in self.patches]
-        descriptors = scales[0][0] if len(scales) == 1 else torch.cat([descriptors for descriptors, _ in scales], 1)
+        described = [descriptors for descriptors, _ in scales]
+        descriptors = described[0] if len(described) == 1 else torch.cat(described, 1)  # joining would copy it
         places = on_canvas(torch.cat([centres for _, centres in scales]), images)
         return descriptors, places.expand(images.shape[0], -1, -1)
 
@@ -76,10 +79,10 @@ class KeypointSIFT(nn.Module):
         points, described = cv2.SIFT.create(contrastThreshold=self.contrast_threshold).detectAndCompute(level, None)
         if not points:
             return torch.empty(0, 128), torch.empty(0, 2)
-        strongest = torch.tensor([point.response for point in points]).argsort(descending=True, stable=True)[
-            : self.max_points
-        ]
-        return torch.from_numpy(described)[strongest], torch.tensor([point.pt for point in points])[strongest]
+        responses = torch.tensor([point.response for point in points])
+        centres = torch.tensor([point.pt for point in points])
+        strongest = responses.argsort(descending=True, stable=True)[: self.max_points]
+        return torch.from_numpy(described)[strongest], centres[strongest]
 
     def _kornia(self, level: Tensor) -> Points:
         from kornia.feature import SIFTFeatureScaleSpace, get_laf_center
@@ -87,4 +90,5 @@ class KeypointSIFT(nn.Module):
         sift = SIFTFeatureScaleSpace(self.max_points, rootsift=False, device=level.device)
         frames, responses, described = sift(level[None, None] / 255)
         real = responses[0].flatten() > max(self.contrast_threshold, 1e-5)  # it fills the list even on a blank image
-        return (F.normalize(described[0, real]) * 512).round().clamp(0, 255), get_laf_center(frames)[0, real]
+        levels = (F.normalize(described[0, real]) * 512).round().clamp(0, 255)  # on OpenCV's scale
+        return levels, get_laf_center(frames)[0, real]

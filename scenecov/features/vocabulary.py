@@ -49,18 +49,23 @@ class Vocabulary(Fitted, Composite):
 
     def learn(self, points: Points, categories: Tensor | None) -> None:
         descriptors, places = points
-        if self.per_category and (categories is None or not (categories >= 0).any()):
-            raise InputError("An integrated vocabulary needs photos with categories.")
-        photos = [torch.ones_like(places[:, :1, 0], dtype=torch.bool)]
-        if self.per_category and categories is not None:
-            photos = [
-                (categories == number).to(places.device)[:, None] for number in categories[categories >= 0].unique()
-            ]
         y = places[..., 1]
-        parts = [(y >= 0) & (y < CANVAS // 2), y >= CANVAS // 2] if self.halves else [y >= 0]
-        self.centres = torch.stack(
-            [torch.cat([self._cluster(descriptors, part & some) for some in photos]) for part in parts]
-        )
+        upper, lower = (y >= 0) & (y < CANVAS // 2), y >= CANVAS // 2
+        areas = [upper, lower] if self.halves else [upper | lower]
+        groups = self._groups(len(places), categories, places.device)
+        vocabularies = []
+        for area in areas:
+            words = [self._cluster(descriptors, area & group[:, None]) for group in groups]
+            vocabularies.append(torch.cat(words))
+        self.centres = torch.stack(vocabularies)
+
+    def _groups(self, count: int, categories: Tensor | None, device: torch.device) -> list[Tensor]:
+        """A ``(count,)`` mask for each set of photos that gets words of its own."""
+        if not self.per_category:
+            return [torch.ones(count, dtype=torch.bool, device=device)]
+        if categories is None or not (categories >= 0).any():
+            raise InputError("An integrated vocabulary needs photos with categories.")
+        return [(categories == number).to(device) for number in categories[categories >= 0].unique()]
 
     def _cluster(self, descriptors: Tensor, chosen: Tensor) -> Tensor:
         places = chosen.flatten().nonzero()[:, 0]
@@ -78,8 +83,8 @@ class Vocabulary(Fitted, Composite):
         return words.int(), places
 
     def forward(self, images: Tensor) -> Points:
-        words, places = zip(*(self.combine(self.points(tile)) for tile in tiles(as_bytes(images), _TILE)), strict=True)
-        return torch.cat(words), torch.cat(places)
+        found = [self.combine(self.points(tile)) for tile in tiles(as_bytes(images), _TILE)]
+        return torch.cat([words for words, _ in found]), torch.cat([places for _, places in found])
 
 
 class WordHistogram(Composite):

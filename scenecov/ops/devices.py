@@ -1,18 +1,67 @@
 """Choosing where to run."""
 
+import re
+from functools import cache
+
 import torch
 
 from scenecov.errors import InputError
+from scenecov.terminal import say
+
+_JETSONS = {(5, 3), (6, 2), (7, 2), (8, 7), (10, 1)}  # before CUDA 13.2, they run only binaries built for them
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The device called ``name``; for None or "auto", CUDA if there is one, then Apple's MPS, then the CPU."""
-    if name in (None, "auto"):
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    """The device called ``name``; for None or "auto", a CUDA GPU that torch can use, then Apple's MPS, then the CPU."""
+    if name is None or name == "auto":
+        name = _best_device()
     try:
-        return torch.empty(1, device=name).device
+        device = torch.empty(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"The device {name!r} cannot be used here: {str(error).splitlines()[0]}") from error
+    if device.type == "cuda" and (problem := _missing_kernels(device)):
+        raise InputError(f"The device {name!r} cannot be used here: {problem}.")
+    return device
+
+
+def _best_device() -> str:
+    if torch.cuda.is_available():
+        problem = _missing_kernels(None)
+        if problem is None:
+            return "cuda"
+        notice(f"Running on the CPU: {problem}. To use the GPU, install a build of torch that supports it.")
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+@cache
+def notice(message: str) -> None:
+    """Say once why something runs the slower way."""
+    say(message, "yellow")
+
+
+def _missing_kernels(device: torch.device | None) -> str | None:
+    """Why torch cannot run on this GPU, or None if it can. ``cuda.is_available()`` does not look at that."""
+    built = torch.cuda.get_arch_list()
+    if torch.version.hip or not built:
+        return None
+    major, minor = torch.cuda.get_device_capability(device)
+    if any(_runs_on(code, (major, minor)) for code in built):
+        return None
+    return f"this torch has no kernels for the GPU's compute capability {major}.{minor}, only for {', '.join(built)}"
+
+
+def _runs_on(code: str, capability: tuple[int, int]) -> bool:
+    """Whether a GPU runs a binary such as ``sm_86``, or can compile PTX such as ``compute_86``."""
+    parts = re.fullmatch(r"(sm|compute)_(\d+)(\d)([af]?)", code)
+    if parts is None:
+        return True  # a kind of code that is newer than these rules
+    is_ptx, target, suffix = parts[1] == "compute", (int(parts[2]), int(parts[3])), parts[4]
+    cuda_version = tuple(int(number) for number in (torch.version.cuda or "0").split("."))
+    if suffix == "a" or (capability in _JETSONS and not is_ptx and cuda_version < (13, 2)):
+        return capability == target
+    if is_ptx and not suffix:
+        return capability >= target
+    return capability[0] == target[0] and capability >= target
 
 
 def batch_size(device: torch.device) -> int:

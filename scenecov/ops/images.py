@@ -1,5 +1,6 @@
 """What counts as a batch of images, and its conversion to 8 bits."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -13,18 +14,55 @@ from scenecov.ops.dispatch import register
 MIN_SIDE = min(DEFAULT_GRID)  # pixels: no model or reader takes a thinner image
 _EXPECTED = "Pass a (B, 3, H, W) or (B, 1, H, W) tensor, uint8 or float in [0, 1]"
 _OVERSHOOT = 0.5  # a bicubic resize can leave [0, 1] by up to 0.45
+_HARMLESS = 0.01  # below 0
+
+
+def _check_values(images: Tensor) -> None:
+    low, high = (float(value) for value in torch.aminmax(images))
+    if math.isnan(low) or math.isnan(high):
+        raise InputError(f"The images hold NaN. {_EXPECTED}.")
+    far_outside = low < -_OVERSHOOT or high > 1 + _OVERSHOOT
+    if far_outside or (low < -_HARMLESS and _is_normalised(images)):
+        raise InputError(
+            f"The images' values run from {low:.3g} to {high:.3g}. {_EXPECTED}: "
+            "divide 0-255 floats by 255, and do not normalise by a mean or a deviation."
+        )
+
+
+def _is_normalised(images: Tensor) -> bool:
+    """Whether some image's channel has values below 0 that no resize can have left.
+
+    A bicubic or Lanczos filter dips below 0 only beside something bright: by less than half of that brightness, with
+    less than a third of its sum, and for one pixel of the source. A subtracted mean sinks whole dark areas.
+    """
+    channels = images.float()
+    darkest, brightest = channels.amin((2, 3)), channels.amax((2, 3)).clamp(min=0)
+    too_deep = -darkest > 0.45 * brightest + 0.12  # a point of light that is shrunk away can leave its dip alone
+
+    below = -channels.clamp(max=0).mean((2, 3))
+    above = channels.mean((2, 3)) + below
+    too_much = below > above / 3 + _HARMLESS
+
+    eighths = [max(1, side // 8) for side in channels.shape[2:]]
+    darkest_block = F.avg_pool2d(channels, eighths).amin((2, 3))
+    too_wide = -darkest_block > 0.04 * brightest + _HARMLESS
+    if too_wide.any():
+        too_wide &= _has_fine_detail(channels, brightest)
+    return bool((too_deep | too_much | too_wide).any())
+
+
+def _has_fine_detail(channels: Tensor, brightest: Tensor) -> Tensor:
+    """``(B, C)``: whether it has steps too steep for an enlargement of some 30 pixels a side, whose dips are wide."""
+    fine = torch.ones_like(brightest, dtype=torch.bool)
+    for side in (2, 3):
+        steps = channels.diff(dim=side, prepend=channels.narrow(side, 0, 1))
+        fine &= steps.abs_().amax((2, 3)) * channels.shape[side] > 40 * brightest
+    return fine
 
 
 def _round_to_bytes(images: Tensor) -> Tensor:
     if images.numel():
-        low, high = (float(value) for value in torch.aminmax(images))
-        if low != low or high != high:
-            raise InputError(f"The images hold NaN. {_EXPECTED}.")
-        if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
-            raise InputError(
-                f"The images' values run from {low:.3g} to {high:.3g}. {_EXPECTED}: "
-                "divide 0-255 floats by 255, and do not normalise by mean and deviation."
-            )
+        _check_values(images)
     rounded = (images.float() * 255).clamp_(0, 255).round_()
     return torch.empty_like(images, dtype=torch.uint8).copy_(rounded)
 

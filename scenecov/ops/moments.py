@@ -7,6 +7,7 @@ from torch import Tensor
 
 from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.dispatch import register
+from scenecov.ops.forking import on_a_new_thread
 from scenecov.ops.grid import check_grid, region_means
 from scenecov.ops.images import as_rgb
 from scenecov.ops.rules import hexcone_hue, hue_differences
@@ -22,16 +23,21 @@ def to_hsv(images: Tensor) -> Tensor:
     turns, chroma = hexcone_hue(red - green, green - blue)
     top = red.maximum(green).maximum(blue)
     parts = torch.stack([turns, chroma, top], 1).float()
-    return parts.div_(torch.stack([6 * chroma, top, torch.full_like(top, 255)], 1).clamp_(min=1).float())
+    wholes = torch.stack([6 * chroma, top, torch.full_like(top, 255)], 1)
+    return parts.div_(wholes.clamp_(min=1).float())
 
 
 @cache
+@on_a_new_thread
 def tables(device: torch.device) -> tuple[Tensor, Tensor]:
     """For the kernels: H where the histograms' table has its bin, and S at ``256·brightest + darkest`` channel."""
-    (red_green, green_blue), levels = hue_differences(), torch.arange(256, device="cpu")
+    red_green, green_blue = hue_differences()
+    colors = torch.stack([red_green, torch.zeros_like(red_green), -green_blue])
+    hues = to_hsv(colors[None])[0, 0]
+    levels = torch.arange(256, device="cpu")
     top, bottom = torch.meshgrid(levels, levels, indexing="ij")
-    hues = to_hsv(torch.stack([red_green, 0 * red_green, -green_blue])[None])[0, 0]
-    return hues.flatten().to(device), to_hsv(torch.stack([top, bottom, bottom])[None])[0, 1].flatten().to(device)
+    saturations = to_hsv(torch.stack([top, bottom, bottom])[None])[0, 1]
+    return hues.flatten().to(device), saturations.flatten().to(device)
 
 
 def _moments(images: Tensor, grid: Grid) -> Tensor:
@@ -75,9 +81,8 @@ def _energies(images: Tensor, grid: Grid) -> Tensor:
             low[..., :-1:2] - low[..., 1::2],
             high[..., :-1:2] - high[..., 1::2],
         )
-        energies.append(
-            region_means(torch.stack(details, 2).abs_().flatten(1, 2), grid).unflatten(1, (3, 3)) / 2**level
-        )
+        magnitudes = torch.stack(details, 2).abs_().flatten(1, 2)
+        energies.append(region_means(magnitudes, grid).unflatten(1, (3, 3)) / 2**level)
     return torch.cat(energies, 2).flatten(1, 2)
 
 

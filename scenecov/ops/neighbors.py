@@ -1,130 +1,191 @@
-"""Exact nearest neighbours in bounded memory."""
+"""Exact nearest neighbours in bounded memory.
 
-import math
+Matrix products estimate distances quickly, and their error has a bound. They only ever rule rows out. Whatever they
+leave in doubt is measured from differences, in float64.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from scenecov.errors import InputError, require_positive
 from scenecov.ops.dispatch import register
-from scenecov.ops.products import products
+from scenecov.ops.distances import block_size, pair_distances, product_error
+from scenecov.ops.shortlists import Shortlist, middle_of, shortlist
 
-_SPARE = 16  # candidates kept beyond k, for those that rounding in the product puts out of order
-_FEW = 4  # queries
-
-
-def _block(tensor: Tensor) -> int:
-    """How many numbers to hold at once: what a CPU's cache takes, or enough to keep a GPU busy."""
-    return 2**21 if tensor.device.type == "cpu" else 2**27
+Neighbors = tuple[Tensor, Tensor]  # distances and indices, both (Q, k)
+_SPARE = 16  # candidates beyond k. With them, few queries are left in doubt.
+_RESCANNED = 256  # queries at a time
 
 
-def nearest_body(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[Tensor, Tensor]:
-    """Update each row's ``best`` and their ``indices`` with more ``scores``, none NaN, whose first is at ``offset``."""
-    (count, keep), width, device = best.shape, scores.shape[1], scores.device
-    groups = max(keep, math.isqrt(keep * width))
-    size = width // groups
-    columns = torch.arange(groups * size, width, device=device).expand(count, -1)
-    if size:  # the lowest scores lie in the groups with the lowest minima, and a minimum costs far less than a top-k
-        minima = scores[:, : groups * size].view(count, size, groups).amin(1)
-        members = minima.topk(keep, largest=False, sorted=False)[1][..., None]
-        columns = torch.cat([(members + torch.arange(0, groups * size, groups, device=device)).flatten(1), columns], 1)
-    best, kept = torch.cat([best, scores.gather(1, columns)], 1).topk(keep, largest=False, sorted=False)
-    return best, torch.cat([indices, columns + offset], 1).gather(1, kept)
-
-
-def _fake(best: Tensor, indices: Tensor, scores: Tensor, offset: int) -> tuple[Tensor, Tensor]:
-    return best.new_empty(best.shape), indices.new_empty(indices.shape)
-
-
-_SCHEMA = "(Tensor best, Tensor indices, Tensor scores, int offset) -> (Tensor, Tensor)"
-register("nearest", _SCHEMA, nearest_body, _fake, kernels=["cpu"])
-
-
-def exact_order(queries: Tensor, base: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
-    """Each query's ``(Q, k)`` candidates and their distances, computed from differences and sorted. Ties: by index."""
-    candidates = candidates.sort(1).values
-    width = min(candidates.shape[1], max(1, _block(base) // base.shape[1]))
-    step = max(1, _block(base) // (width * base.shape[1]))
-    distances = torch.cat(
-        [
-            torch.cat([(F.embedding(some, base) - query[:, None]).norm(dim=2) for some in near.split(width, 1)], 1)
-            for query, near in zip(queries.split(step), candidates.split(step), strict=True)
-        ]
-    )
-    distances, order = distances.sort(dim=1, stable=True)
-    return distances, candidates.gather(1, order)
-
-
-def knn(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:
+def knn(queries: Tensor, base: Tensor, k: int) -> Neighbors:
     """The ``k`` rows of ``base`` ``(N, D)`` nearest to each of ``queries`` ``(Q, D)``.
 
-    Returns Euclidean distances and int64 indices, both ``(Q, k)``, nearest first. Candidates are ranked by a matrix
-    product, block by block; their distances are then computed from differences, so a copy is at exactly 0.
+    Returns Euclidean distances and int64 indices, both ``(Q, k)``, nearest first. They are those of float64
+    differences, so a copy is at exactly 0. Ties go to the lower index, and a row that holds NaN comes last. The
+    distances are float32, or float64 for such input, and have gradients.
 
     >>> distances, indices = knn(torch.tensor([[0.0, 0.0]]), torch.tensor([[6.0, 8.0], [3.0, 4.0]]), k=2)
     >>> distances.tolist(), indices.tolist()
     ([[5.0, 10.0]], [[1, 0]])
     """
+    return knn_by(torch.ops.scenecov.knn.default, queries, base, k)
+
+
+def knn_by(search: Callable[[Tensor, Tensor, int], Neighbors], queries: Tensor, base: Tensor, k: int) -> Neighbors:
+    """Check the arguments of :func:`knn`, and give them to ``search`` in a float type that holds them exactly."""
     require_positive(k=k)
-    if queries.ndim != 2 or base.ndim != 2 or queries.shape[1] != base.shape[1]:
+    if queries.ndim != 2 or base.ndim != 2 or queries.shape[1] != base.shape[1] or base.shape[1] == 0:
         raise InputError(f"Pass queries (Q, D) and base (N, D); got {tuple(queries.shape)} and {tuple(base.shape)}.")
+    if queries.device != base.device:
+        raise InputError(f"The queries are on {queries.device} and the base on {base.device}.")
     if k > len(base):
         raise InputError(f"k = {k} is more than the {len(base)} vectors in the base.")
-    dtype = torch.promote_types(torch.promote_types(queries.dtype, base.dtype), torch.float32)
-    queries, base = queries.to(dtype), base.to(dtype)
-    if 8 * k > len(base) and base.shape[1] > 64 and dtype == torch.float32 and base.device.type != "mps":
-        return _long_ranking(queries, base, k)
-    with torch.no_grad():
-        candidates = _candidates(queries, base, min(k + _SPARE, len(base)))
-    distances, indices = exact_order(queries, base, candidates)
-    return distances[:, :k], indices[:, :k]
+    result = torch.float64 if torch.float64 in (queries.dtype, base.dtype) else torch.float32
+    long_integers = any(not part.is_floating_point() and part.dtype.itemsize >= 4 for part in (queries, base))
+    working = torch.float64 if long_integers else result
+    device = torch.device("cpu") if base.device.type == "mps" else base.device  # MPS has no float64
+    distances, indices = search(_moved(queries, device, working), _moved(base, device, working), k)
+    return distances.to(result).to(base.device), indices.to(base.device)
 
 
-def _candidates(queries: Tensor, base: Tensor, keep: int) -> Tensor:
-    """``(Q, keep)`` indices that hold each query's nearest."""
-    if keep == len(base) or not len(queries):
-        return torch.arange(keep, device=base.device).expand(len(queries), -1)
-    direct = len(queries) <= (_FEW if base.is_cpu else 1)  # differences take fewer passes over the base
-    if not direct:  # far from the origin, ‖b‖² − 2q·b cancels to noise, so both sides move to the middle of the base
-        middle = base[:: max(1, len(base) // 256)].nan_to_num(0, 0, 0).median(0).values
-        queries = -2 * (queries - middle)
-    width = max(256, _block(base) // (_FEW if direct and base.is_cpu else max(base.shape[1], min(len(queries), 1024))))
-    groups = queries.split(max(1, _block(base) // min(width, len(base))))
-    first = torch.arange(keep, device=base.device)
-    found = [(some.new_full((len(some), keep), torch.inf), first.expand(len(some), -1)) for some in groups]
-    for start in range(0, len(base), width):
-        part = base[start : start + width]
-        if not direct:  # a row that holds NaN is infinitely far
-            part = part - middle
-            lengths = part.norm(dim=1).square_().nan_to_num_(torch.inf, torch.inf)
-            part.nan_to_num_(0, 0, 0)
-        for number, some in enumerate(groups):
-            scores = _distances(some, part) if direct else products(some, part, lengths)
-            found[number] = torch.ops.scenecov.nearest.default(*found[number], scores, start)
-    return torch.cat([indices for _, indices in found])
+def _moved(vectors: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
+    return vectors.to(device).to(dtype).contiguous()
 
 
-def _distances(queries: Tensor, base: Tensor) -> Tensor:
-    if base.is_cpu:
-        distances = torch.cdist(queries, base, compute_mode="donot_use_mm_for_euclid_dist")
-    else:  # where that mode is slow
-        distances = (base - queries[:, None]).norm(dim=2)
-    return distances.nan_to_num_(torch.inf, torch.inf)
+def exact_neighbors(
+    queries: Tensor, base: Tensor, k: int, propose: Callable[[Tensor, Tensor, int], Shortlist] = shortlist
+) -> Neighbors:
+    """The body of the op. ``propose`` makes the shortlists; it decides the speed, and never the result."""
+    queries, base = queries.detach(), base.detach()
+    if not len(queries):
+        distances, indices = _fake(queries, base, k)
+    elif 8 * k > len(base) and base.shape[1] > 64 and base.dtype == torch.float32:
+        distances, indices = _rank_whole_base(queries, base, k)
+    elif k + _SPARE >= len(base):
+        distances, indices = _measure(queries, base, _first_rows(queries, len(base)), k)
+    else:
+        distances, indices = _settle(queries, base, k, propose(queries, base, k + _SPARE))
+    return distances.to(base.dtype).contiguous(), indices.contiguous()
 
 
-def _long_ranking(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """When much of the base is kept, a float64 product is as exact as float32 differences, and far faster."""
-    found = []
-    for some in queries.split(max(1, 4 * _block(base) // len(base))):
-        squares = some.new_zeros(len(some), len(base), dtype=torch.float64)
-        lengths = torch.zeros_like(squares)
-        width = max(64, _block(base) // (len(base) + len(some)))
-        for left, right in zip(some.split(width, 1), base.split(width, 1), strict=True):
-            left, right = left.double() - right[0].nan_to_num(), right.double() - right[0].nan_to_num()
-            squares.addmm_(left, right.T, alpha=-2)
-            lengths.add_(left.square().sum(1, keepdim=True)).add_(right.square().sum(1))
-        squares += lengths
-        distances, indices = squares.masked_fill(squares < 1e-14 * lengths, 0).sqrt().float().sort(dim=1, stable=True)
-        found.append((distances[:, :k], indices[:, :k]))
-    return torch.cat([distances for distances, _ in found]), torch.cat([indices for _, indices in found])
+def _first_rows(queries: Tensor, count: int) -> Tensor:
+    return torch.arange(count, device=queries.device).expand(len(queries), -1)
+
+
+def _measure(queries: Tensor, base: Tensor, candidates: Tensor, k: int) -> Neighbors:
+    """The nearest ``k`` of each query's candidates."""
+    candidates = candidates.sort(1).values  # so that a stable sort gives ties to the lower index
+    rows = torch.arange(len(queries), device=queries.device)[:, None]
+    distances, order = pair_distances(queries, base, rows, candidates).sort(dim=1, stable=True)
+    return distances[:, :k], candidates.gather(1, order[:, :k])
+
+
+def _settle(queries: Tensor, base: Tensor, k: int, listed: Shortlist) -> Neighbors:
+    """Measure the shortlists, and search again for each query whose list may lack a neighbour."""
+    distances, indices = _measure(queries, base, listed.indices, k)
+    radii = torch.where(listed.cutoffs.isfinite(), distances[:, -1], torch.inf)  # a list that is not full may repeat
+    highest_estimate = radii.square() + product_error(listed.offsets, radii, base.shape[1], listed.dtype)
+    certain = listed.cutoffs > highest_estimate
+    doubtful = (~certain).nonzero()[:, 0]
+    for start in range(0, len(doubtful), _RESCANNED):
+        some = doubtful[start : start + _RESCANNED]
+        distances[some], indices[some] = _rescan(queries[some], base, k, radii[some])
+    return distances, indices
+
+
+def _rescan(queries: Tensor, base: Tensor, k: int, radii: Tensor) -> Neighbors:
+    """Measure every row that a float64 product cannot rule out. Each query has ``k`` rows within its radius."""
+    width, middle = base.shape[1], middle_of(base).double()
+    moved = queries - middle
+    offsets = moved.norm(dim=1)
+    distances, indices = _measure(queries, base, _first_rows(queries, k), k)
+    step = max(256, block_size(base) // (4 * max(width, len(queries))))
+    for start in range(k, len(base), step):
+        radii = torch.fmin(radii, distances[:, -1])
+        highest_score = radii.square() - offsets.square() + product_error(offsets, radii, width, torch.float64)
+        part = base[start : start + step] - middle
+        scores = torch.addmm(part.norm(dim=1).square_(), moved, part.T, alpha=-2)
+        ruled_out = scores > highest_score[:, None]
+        rows, columns = (~ruled_out).nonzero().unbind(1)
+        columns = columns + start
+        measured = pair_distances(queries, base, rows, columns)
+        no_better = (measured >= distances[rows, -1]) | measured.isnan()
+        if not no_better.all():
+            distances, indices = _merge(distances, indices, rows[~no_better], measured[~no_better], columns[~no_better])
+    return distances, indices
+
+
+def _merge(distances: Tensor, indices: Tensor, rows: Tensor, measured: Tensor, columns: Tensor) -> Neighbors:
+    """Let later ``columns`` of the base compete for places. ``rows``, which ascends, says for which query each is."""
+    k = distances.shape[1]
+    places = torch.arange(len(rows), device=rows.device) - torch.searchsorted(rows, rows)  # among that query's own
+    shape = len(distances), int(places.max()) + 1
+    more_distances, more_indices = distances.new_full(shape, torch.nan), indices.new_zeros(shape)  # NaN sorts last
+    more_distances[rows, places], more_indices[rows, places] = measured, columns
+    distances, order = torch.cat([distances, more_distances], 1).sort(dim=1, stable=True)
+    return distances[:, :k], torch.cat([indices, more_indices], 1).gather(1, order[:, :k])
+
+
+def _rank_whole_base(queries: Tensor, base: Tensor, k: int) -> Neighbors:
+    """When much of a float32 base is kept, a float64 product settles nearly every distance, far faster."""
+    distances, indices, middle = [], [], middle_of(base).double()
+    for some in queries.split(max(1, block_size(base) // len(base))):
+        squares, offsets = _float64_squares(some, base, middle)
+        ranked, order = squares.sort(dim=1)
+        _correct_ranking(some, base, offsets, ranked.clamp_(min=0).sqrt_(), order)
+        distances.append(ranked[:, :k].float())
+        indices.append(order[:, :k].clone())
+    return torch.cat(distances), torch.cat(indices)
+
+
+def _float64_squares(queries: Tensor, base: Tensor, middle: Tensor) -> tuple[Tensor, Tensor]:
+    """``(Q, N)`` squared distances by a product, and ``(Q, 1)`` distances from the middle, in little memory."""
+    crossed = queries.new_zeros(len(queries), len(base), dtype=torch.float64)
+    query_squares, base_squares = crossed.new_zeros(len(queries), 1), crossed.new_zeros(len(base))
+    step = max(64, block_size(base) // (len(base) + len(queries)))
+    for left, right, centre in zip(queries.split(step, 1), base.split(step, 1), middle.split(step), strict=True):
+        left, right = left - centre, right - centre
+        crossed.addmm_(left, right.T, alpha=-2)
+        query_squares += left.square().sum(1, keepdim=True)
+        base_squares += right.square().sum(1)
+    return crossed + query_squares + base_squares, query_squares.sqrt()
+
+
+def _correct_ranking(queries: Tensor, base: Tensor, offsets: Tensor, ranked: Tensor, order: Tensor) -> None:
+    """In place, measure each estimate whose error could change its float32 value, or its place in the order."""
+    squares = ranked.square()
+    error = 2 * product_error(offsets, ranked, base.shape[1], torch.float64)  # twice, as these are only estimates
+    least, most = (squares - error).clamp_(min=0).sqrt_(), (squares + error).sqrt_()
+    may_swap = ~(most[:, :-1] < least[:, 1:])  # with the next one
+    unsettled = least.float() != most.float()
+    unsettled[:, :-1] |= may_swap
+    unsettled[:, 1:] |= may_swap
+    rows, places = unsettled.nonzero().unbind(1)
+    ranked[rows, places] = pair_distances(queries, base, rows, order[rows, places])
+    again = may_swap.any(1)
+    by_index = torch.empty_like(ranked[again]).scatter_(1, order[again], ranked[again])
+    ranked[again], order[again] = by_index.sort(dim=1, stable=True)
+
+
+def _fake(queries: Tensor, base: Tensor, k: int) -> Neighbors:
+    return queries.new_empty(queries.shape[0], k), queries.new_empty(queries.shape[0], k, dtype=torch.int64)
+
+
+def _remember(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Neighbors) -> None:
+    queries, base, _ = inputs
+    ctx.save_for_backward(queries, base, *output)
+
+
+def _gradients(ctx: Any, of_distances: Tensor, of_indices: Tensor) -> tuple[Tensor, Tensor, None]:
+    queries, base, distances, indices = ctx.saved_tensors
+    per_length = torch.where(distances > 0, of_distances / distances, 0)
+    pulls = (queries[:, None] - base[indices]) * per_length[..., None]
+    return pulls.sum(1), torch.zeros_like(base).index_add(0, indices.flatten(), -pulls.flatten(0, 1)), None
+
+
+# An op of its own, since its steps depend on the values, which would break a compiled graph.
+register("knn", "(Tensor queries, Tensor base, int k) -> (Tensor, Tensor)", exact_neighbors, _fake, kernels=[])
+torch.library.register_autograd("scenecov::knn", _gradients, setup_context=_remember)

@@ -10,6 +10,8 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from scenecov.ops.forking import on_a_new_thread
+
 # Rows are longer than the 511 and 2,041 that they need: near a power of two, they would all share a few cache sets.
 HUE_REACH, HUE_SIDE = 255, 608  # a difference of two channels lies in ±255
 EDGE_REACH, EDGE_SIDE = 1020, 2208  # a Sobel response lies in ±4·255
@@ -47,7 +49,8 @@ def ratio_bin(part: Tensor, whole: Tensor, bins: int) -> Tensor:
 def _table(values: Tensor, device: torch.device) -> Tensor:
     """``values`` in one row of the narrowest type, so that more of it stays in the cache."""
     top = int(values.max())
-    return values.flatten().to(device, torch.uint8 if top < 2**8 else torch.int16 if top < 2**15 else torch.int32)
+    narrowest = next(dtype for dtype in (torch.uint8, torch.int16, torch.int32) if top <= torch.iinfo(dtype).max)
+    return values.flatten().to(device, narrowest)
 
 
 def hue_differences() -> tuple[Tensor, ...]:
@@ -57,6 +60,7 @@ def hue_differences() -> tuple[Tensor, ...]:
 
 
 @lru_cache(maxsize=16)
+@on_a_new_thread
 def hue_table(hsv: bool, bins: int, device: torch.device) -> Tensor:
     """The hue bin at ``(R−G + HUE_REACH)·HUE_SIDE + (G−B + HUE_REACH)``."""
     red_green, green_blue = hue_differences()
@@ -67,6 +71,7 @@ def hue_table(hsv: bool, bins: int, device: torch.device) -> Tensor:
 
 
 @lru_cache(maxsize=16)
+@on_a_new_thread
 def tone_table(hsv: bool, saturations: int, brightnesses: int, device: torch.device) -> Tensor:
     """``brightness bin · saturations + saturation bin`` at ``darkest·LEVELS + level``."""
     darkest, level = torch.arange(256, device="cpu")[:, None], torch.arange(LEVELS, device="cpu")
@@ -77,6 +82,7 @@ def tone_table(hsv: bool, saturations: int, brightnesses: int, device: torch.dev
 
 
 @lru_cache(maxsize=16)
+@on_a_new_thread
 def edge_table(bins: int, threshold: float, device: torch.device) -> Tensor:
     """The direction bin at ``(gy + EDGE_REACH)·EDGE_SIDE + (gx + EDGE_REACH)``, or ``bins`` where there is no edge."""
     steps = torch.arange(EDGE_SIDE, dtype=torch.int32, device="cpu") - EDGE_REACH
@@ -90,4 +96,5 @@ def tables(hsv: bool, bins: list[int], threshold: float, device: torch.device) -
     hues, saturations, brightnesses, directions = bins
     hue = hue_table(hsv, max(hues, 1), device)
     tone = tone_table(hsv, max(saturations, 1), max(brightnesses, 1), device)
-    return hue, tone, edge_table(directions, threshold, device) if directions else hue
+    edge = edge_table(directions, threshold, device) if directions else hue  # a stand-in, which is not read
+    return hue, tone, edge

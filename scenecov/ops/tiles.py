@@ -8,4 +8,6 @@ def tiles(images: Tensor, pixels: int) -> tuple[Tensor, ...]:
     """Parts of about ``pixels`` each, to suit a CPU's cache; a GPU gets larger ones, and a compiler the whole batch."""
     if torch.compiler.is_compiling():
         return (images,)
-    return images.split(max(1, pixels * (1 if images.is_cpu else 64) // max(1, images.shape[2] * images.shape[3])))
+    budget = pixels if images.is_cpu else 64 * pixels
+    per_image = max(1, images.shape[2] * images.shape[3])
+    return images.split(max(1, budget // per_image))

@@ -29,7 +29,8 @@ class CategorySVM(Fitted):
         from sklearn.svm import SVC
 
         points, labels = vectors.detach().cpu().double(), categories.cpu().numpy()
-        gamma = self.gamma or 1 / (points.shape[1] * float(points.var(correction=0)) or 1)
+        spread = points.shape[1] * float(points.var(correction=0))
+        gamma = self.gamma or 1 / (spread or 1)
         weights, bias = points.new_zeros(count, len(points)), points.new_zeros(count)
         for number in range(count):
             if not 0 < (labels == number).sum() < len(labels):
@@ -38,10 +39,10 @@ class CategorySVM(Fitted):
             weights[number, machine.support_] = torch.tensor(machine.dual_coef_[0])
             bias[number] = float(machine.intercept_[0])
         used = weights.any(0)
-        fitted = points[used], weights[:, used], bias, torch.tensor(gamma)
-        self.support, self.weights, self.bias, self.width = (
-            value.to(vectors.device, torch.float32).contiguous() for value in fitted
-        )
+        self.support = points[used].to(vectors.device, torch.float32)
+        self.weights = weights[:, used].to(vectors.device, torch.float32).contiguous()
+        self.bias = bias.to(vectors.device, torch.float32)
+        self.width = torch.tensor(gamma, dtype=torch.float32, device=vectors.device)
         return self
 
     def forward(self, vectors: Tensor) -> Tensor:

@@ -33,14 +33,13 @@ class Combined(Fitted):
         mix = scores.new_zeros(count)
         members = categories[:, None] == torch.arange(count, device=categories.device)
         if members.sum(0).min() >= _INNER_FOLDS:
-            fold = (members.cumsum(0) * members).sum(1) % _INNER_FOLDS
-            for held in (fold == number for number in range(_INNER_FOLDS)):
+            number_in_category = (members.cumsum(0) * members).sum(1)
+            for fold in range(_INNER_FOLDS):
+                held = number_in_category % _INNER_FOLDS == fold
                 for place, scorer in enumerate(scorers):
-                    scores[place, held] = deepcopy(scorer).fit(vectors[~held], categories[~held], count)(vectors[held])
-            standard = scores / scores.std(1, keepdim=True).clamp(min=1e-9)
-            orders = [standard[0].lerp(standard[1], share).argsort(0, descending=True) for share in _MIXES]
-            quality = torch.stack([average_precision(members.gather(0, order).T) for order in orders])
-            mix = scores.new_tensor(_MIXES)[quality.argmax(0)]
+                    without_held = deepcopy(scorer).fit(vectors[~held], categories[~held], count)
+                    scores[place, held] = without_held(vectors[held])
+            mix = _best_mix(scores, members)
         self.weights = torch.stack([1 - mix, mix]) / scores.std(1).clamp(min=1e-9)
         self.bias = -(self.weights * scores.mean(1)).sum(0)
         return self
@@ -48,3 +47,13 @@ class Combined(Fitted):
     def forward(self, vectors: Tensor) -> Tensor:
         self.require_fitted()
         return self.weights[0] * self.first(vectors) + self.weights[1] * self.second(vectors) + self.bias
+
+
+def _best_mix(scores: Tensor, members: Tensor) -> Tensor:
+    """For ``(2, N, categories)`` scores, each category's share of the second that ranks its members best."""
+    first, second = scores / scores.std(1, keepdim=True).clamp(min=1e-9)
+    quality = []
+    for share in _MIXES:
+        order = first.lerp(second, share).argsort(0, descending=True)
+        quality.append(average_precision(members.gather(0, order).T))
+    return scores.new_tensor(_MIXES)[torch.stack(quality).argmax(0)]

@@ -7,14 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov.fitted import Fitted
-from scenecov.ops.products import products
+from scenecov.ops.products import products, signed_root
 
 
 class UnitCOV(nn.Module):
     """The COV at unit length, as Alqasrawi compares all vectors."""
 
     def forward(self, cov: Tensor, appearance: Tensor) -> Tensor:
-        return F.normalize(cov)
+        return F.normalize(cov.float())
 
 
 class MeanFeatures(nn.Module):
@@ -41,24 +41,23 @@ class JointEmbedding(Fitted):
 
     def _prepare(self, cov: Tensor, appearance: Tensor) -> tuple[Tensor, Tensor]:
         appearance = appearance.float()
-        appearance = appearance * (appearance.abs() + 1e-12).rsqrt() if self.root else appearance
+        if self.root:
+            appearance = signed_root(appearance)
         return (cov.float() + 1e-6).sqrt(), F.normalize(appearance)
 
     def fit(self, cov: Tensor, appearance: Tensor) -> Self:
         cov, appearance = self._prepare(cov, appearance)
         self.cov_mean, self.appearance_mean = cov.mean(0), appearance.mean(0)
         centred = (appearance - self.appearance_mean).cpu().double()
-        self.components = torch.linalg.eigh(centred.T @ centred)[1].flip(1)[:, : self.dimensions].T.contiguous().to(cov)
+        _, directions = torch.linalg.eigh(centred.T @ centred)  # as columns, the weakest first
+        strongest = directions.flip(1)[:, : self.dimensions]
+        self.components = strongest.T.contiguous().to(cov)
         return self
 
     def forward(self, cov: Tensor, appearance: Tensor) -> Tensor:
         self.require_fitted()
         cov, appearance = self._prepare(cov, appearance)
         compact = products(appearance - self.appearance_mean, self.components.float())
-        return torch.cat(
-            [
-                F.normalize(cov - self.cov_mean) * (1 - self.appearance) ** 0.5,
-                F.normalize(compact) * self.appearance**0.5,
-            ],
-            1,
-        )
+        cov_part = F.normalize(cov - self.cov_mean) * (1 - self.appearance) ** 0.5
+        appearance_part = F.normalize(compact) * self.appearance**0.5
+        return torch.cat([cov_part, appearance_part], 1)

@@ -1,5 +1,6 @@
 """Query by example, with query expansion."""
 
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -9,31 +10,41 @@ from torch import Tensor, nn
 from scenecov.errors import InputError, choices, require_positive
 from scenecov.fitted import Fitted
 from scenecov.ops import knn
-from scenecov.ops.neighbors import exact_order
+from scenecov.ops.neighbors import Neighbors, exact_neighbors, knn_by
+from scenecov.ops.shortlists import Shortlist, centred, middle_of
 
 _BACKENDS = ("torch", "faiss")
 _FAISS_GPU_K = 2048
 
 
-def faiss_knn(queries: Tensor, base: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """:func:`scenecov.ops.knn` through faiss's flat index, on the GPU for CUDA tensors if faiss can."""
+def faiss_knn(queries: Tensor, base: Tensor, k: int) -> Neighbors:
+    """:func:`scenecov.ops.knn` with candidates from faiss's flat index, on the GPU for CUDA tensors if faiss can."""
     try:
         import faiss
     except ImportError as error:
         raise InputError(
             "faiss is not installed. Install faiss-gpu or faiss-cpu, or use search.backend=torch."
         ) from error
-    if k > len(base):
-        raise InputError(f"k = {k} is more than the {len(base)} vectors in the base.")
-    keep, middle = min(k + 16, len(base)), base.float().mean(0)
-    index: Any = faiss.IndexFlatL2(base.shape[1])
+    return knn_by(partial(exact_neighbors, propose=partial(_faiss_shortlist, faiss)), queries, base, k)
+
+
+def _faiss_shortlist(faiss: Any, queries: Tensor, base: Tensor, keep: int) -> Shortlist:
+    middle = middle_of(base)
+    queries, offsets = centred(queries, middle, torch.float32)
+    rows, lengths = centred(base, middle, torch.float32)
+    usable = lengths.isfinite().nonzero()[:, 0]
+    if len(usable) < len(rows):
+        rows = rows[usable]
+    index = faiss.IndexFlatL2(base.shape[1])
     if base.is_cuda and keep <= _FAISS_GPU_K and faiss.get_num_gpus():
         resources = faiss.StandardGpuResources()
         index = faiss.index_cpu_to_gpu(resources, base.device.index, index)
-    index.add((base - middle).detach().float().cpu().numpy())
-    found = torch.from_numpy(index.search((queries - middle).detach().float().cpu().numpy(), keep)[1])
-    distances, indices = exact_order(queries.float(), base.float(), found.to(base.device))
-    return distances[:, :k], indices[:, :k]
+    index.add(rows.cpu().numpy())
+    squares, places = (torch.from_numpy(part).to(base.device) for part in index.search(queries.cpu().numpy(), keep))
+    # faiss pads a short list with −1, which then picks the 0 at the end.
+    indices = F.pad(usable, (0, 1))[places]
+    cutoffs = torch.where(places[:, -1] >= 0, squares[:, -1].double(), torch.inf)
+    return Shortlist(indices, cutoffs, offsets.double(), torch.float32)
 
 
 class ExampleSearch(nn.Module):
@@ -52,10 +63,12 @@ class ExampleSearch(nn.Module):
     def forward(self, queries: Tensor, base: Tensor, k: int | None = None) -> tuple[Tensor, Tensor]:
         """Distances and indices ``(Q, k)``, nearest first; by default the whole ranking."""
         nearest = faiss_knn if self.backend == "faiss" else knn
-        if neighbors := min(self.expand, int(self.most * len(base))):
-            around = F.embedding_bag(nearest(queries, base, neighbors)[1], base, mode="sum")
-            queries = F.normalize(queries + around)
-            base = F.normalize(F.embedding_bag(nearest(base, base, min(neighbors + 1, len(base)))[1], base, mode="sum"))
+        neighbors = min(self.expand, int(self.most * len(base)))
+        if neighbors:
+            _, near_queries = nearest(queries, base, neighbors)
+            _, near_base = nearest(base, base, min(neighbors + 1, len(base)))  # each photo's list holds itself
+            queries = F.normalize(queries + F.embedding_bag(near_queries, base, mode="sum"))
+            base = F.normalize(F.embedding_bag(near_base, base, mode="sum"))
         return nearest(queries, base, k or len(base))
 
 
@@ -82,4 +95,5 @@ class NeighborVotes(Fitted):
         self.require_fitted()
         k = min(self.k, len(self.vectors))
         votes = torch.arange(k, 0, -1, device=vectors.device) / (k * (k + 1) / 2)
-        return (self.members[knn(vectors, self.vectors, k)[1]] * votes[:, None]).sum(1)
+        _, nearest = knn(vectors, self.vectors, k)
+        return (self.members[nearest] * votes[:, None]).sum(1)

@@ -22,7 +22,8 @@ def average_precision(relevant: Tensor) -> Tensor:
 def precision_curve(relevant: Tensor) -> Tensor:
     """``(Q, RECALLS)``: the precision at the rank where each recall is first reached."""
     found = relevant.cumsum(1).contiguous()
-    needed = -(-found[:, -1:] * torch.arange(1, RECALLS + 1, device=found.device) // RECALLS)
+    total, steps = found[:, -1:], torch.arange(1, RECALLS + 1, device=found.device)
+    needed = (total * steps + RECALLS - 1) // RECALLS  # rounded up
     return _precisions(relevant).gather(1, torch.searchsorted(found, needed))
 
 
@@ -37,4 +38,6 @@ def equal_error_rate(scores: Tensor, members: Tensor) -> float:
     count = int(members.sum())
     cut = scores.topk(count).values[-1]
     above, tied = scores > cut, scores == cut
-    return float(members[above].sum() + (count - above.sum()) * members[tied].double().mean()) / count
+    places_left = count - above.sum()
+    right = members[above].sum() + places_left * members[tied].double().mean()
+    return float(right) / count

@@ -4,7 +4,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from scenecov import InputError
-from scenecov.concepts import ContextNet, Halves, KNNClassifier, SVMClassifier, svm
+from scenecov.concepts import ContextNet, Halves, KNNClassifier, SVMClassifier, region_svm
 from scenecov.concepts.regions import as_regions, pure_regions
 from scenecov.data import RegionLabels
 
@@ -49,9 +49,9 @@ def test_the_svm_is_as_accurate_as_libsvm(rings, device):
 
 def test_regions_beyond_the_held_kernel_count_too(rings, monkeypatch, device):
     features, labels = rings[0], rings[1].to(device)  # as when the features are a mapped file
-    monkeypatch.setattr(svm, "_ROWS", 256)
+    monkeypatch.setattr(region_svm, "_ROWS", 256)
     held = SVMClassifier(4, landmarks=64).fit(features, labels)(features.to(device)).argmax(1)
-    monkeypatch.setattr(svm, "_HELD_BYTES", 4 * 256 * 64)
+    monkeypatch.setattr(region_svm, "_HELD_BYTES", 4 * 256 * 64)
     streamed = SVMClassifier(4, landmarks=64).fit(features, labels)(features.to(device)).argmax(1)
     assert (streamed == held).float().mean() > 0.96
 

@@ -57,9 +57,8 @@ def prefetch_row(pixels: Array, strides: tuple[int, ...], image: int, y: int, wi
 def grey_row(red: Array, green: Array, blue: Array, grey: Array) -> None:
     """Fill ``grey``, which is two longer, with ``(R+G+B)//3`` and a repeated pixel at each end."""
     for x in range(unsigned(len(red))):
-        grey[x + unsigned(1)] = np.int16(
-            unsigned(red[x] + green[x] + blue[x]) * unsigned(21846) >> unsigned(16)
-        )  # // 3
+        total = unsigned(red[x] + green[x] + blue[x])
+        grey[x + unsigned(1)] = np.int16(total * unsigned(21846) >> unsigned(16))  # // 3
     grey[0], grey[-1] = grey[1], grey[-2]
 
 

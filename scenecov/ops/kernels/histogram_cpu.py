@@ -4,6 +4,7 @@ A grid row's counters are laid out (slot, column). There is a slot for each hue,
 jointly, which saves an increment) and each direction, and one for pixels that are no edge.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from scenecov.jit import Array, inline, jit, unsigned
 from scenecov.ops import rules
+from scenecov.ops.forking import on_a_new_thread
 from scenecov.ops.grid import cell_of
 from scenecov.ops.kernels.cpu import add, empty, flat_pixels, grey_row, hue_key, prefetch_row, read_row
 from scenecov.ops.kernels.threads import share
@@ -50,6 +52,7 @@ def _edge_keys(above: Array, middle: Array, below: Array, keys: Array) -> None:
 
 
 @lru_cache(maxsize=64)
+@on_a_new_thread
 def _visits(width: int, cols: int) -> Array:
     """A row's pixels in the order to count them, each as ``column << 32 | x``.
 
@@ -57,7 +60,7 @@ def _visits(width: int, cols: int) -> Array:
     those far apart, within stretches short enough to stay in the cache.
     """
     x = np.arange(width)
-    stretches = x * -(-width // 1024) // width
+    stretches = x * math.ceil(width / 1024) // width
     x = np.lexsort((x * 0.6180339887 % 1, stretches))
     return (cell_of(torch.from_numpy(x), width, cols).numpy() << 32 | x).astype(np.uint64)
 
@@ -155,6 +158,7 @@ def run(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: 
     batch, _, height, width = images.shape
     out = empty(batch, sum(bins), *grid)
     table = _joined_table(hsv, tuple(bins), threshold, grid[1])
-    arguments = *flat_pixels(images), (height, width), hsv, tuple(bins), table, _visits(width, grid[1]), out
+    pixels, strides = flat_pixels(images)
+    arguments = pixels, strides, (height, width), hsv, tuple(bins), table, _visits(width, grid[1]), out
     share(_kernel, batch * grid[0], batch * height * width, *arguments)
     return torch.from_numpy(out)

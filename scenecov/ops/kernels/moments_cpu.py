@@ -65,7 +65,9 @@ def launch(kernel: Callable[..., None], values: int, images: Tensor, grid: list[
     """Run a ``kernel`` like the one above, which gives so many ``values`` for each region."""
     batch, _, height, width = images.shape
     out = empty(batch, values, *grid)
-    arguments = *flat_pixels(images), (height, width), *(table.numpy() for table in tables(images.device)), out
+    pixels, strides = flat_pixels(images)
+    hues, saturations = tables(images.device)
+    arguments = pixels, strides, (height, width), hues.numpy(), saturations.numpy(), out
     share(kernel, batch * grid[0], batch * height * width, *arguments)
     return torch.from_numpy(out)
 

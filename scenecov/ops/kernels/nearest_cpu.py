@@ -18,10 +18,8 @@ def _replace_largest(best: Array, indices: Array, row: int, score: float, index:
             child += 1
         if best[row, unsigned(child)] <= score:
             break
-        best[row, unsigned(place)], indices[row, unsigned(place)] = (
-            best[row, unsigned(child)],
-            indices[row, unsigned(child)],
-        )
+        best[row, unsigned(place)] = best[row, unsigned(child)]
+        indices[row, unsigned(place)] = indices[row, unsigned(child)]
         place = child
     best[row, unsigned(place)], indices[row, unsigned(place)] = score, index
 

@@ -1,5 +1,7 @@
 """Dense SIFT in Numba. Rows stream through small buffers, so an image's gradients never leave the cache."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -114,7 +116,11 @@ def run(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) 
     batch, _, height, width = images.shape
     lattice = Lattice.of(images, step, patch)
     out = empty(batch, lattice.rows, lattice.cols, 128)
-    constants = (np.array(values, np.float32) for values in (DIRECTIONS, tent(lattice.cell), np.repeat(WINDOW, 8)))
-    arguments = *flat_pixels(images), (height, width), lattice, *constants, min_contrast, root, out
-    share(_kernel, batch * -(-lattice.rows // _BAND), batch * height * width, *arguments)
+    pixels, strides = flat_pixels(images)
+    directions = np.array(DIRECTIONS, np.float32)
+    weights = np.array(tent(lattice.cell), np.float32)
+    window = np.repeat(WINDOW, 8).astype(np.float32)
+    arguments = pixels, strides, (height, width), lattice, directions, weights, window, min_contrast, root, out
+    bands = math.ceil(lattice.rows / _BAND)
+    share(_kernel, batch * bands, batch * height * width, *arguments)
     return torch.from_numpy(out).flatten(1, 2)

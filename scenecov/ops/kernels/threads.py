@@ -6,7 +6,6 @@ workers and servers do both, so they are not used.
 
 import ctypes
 import os
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,33 +13,38 @@ from typing import Any
 
 import torch
 
+from scenecov.ops.forking import is_forked, openmp_function
+
 _WORTH_A_THREAD = 60_000  # pixels
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
-def _on_new_threads(work: Callable[[Any], Any], threads: int) -> None:
+def _on_new_threads(task: Callable[[Any], Any], threads: int) -> None:
     with ThreadPoolExecutor(threads - 1) as pool:
         for _ in range(threads - 1):
-            pool.submit(work, None)
-        work(None)
+            pool.submit(task, None)
+        task(None)
 
 
-def _on_torchs_threads(work: Callable[[Any], Any], threads: int) -> None:
-    """After each torch op its OpenMP threads spin for milliseconds, and would starve others. So they do the work."""
-    _gomp_parallel(_Task(work), None, threads, 0)
+def _on_torchs_threads(task: Callable[[Any], Any], threads: int) -> None:
+    """After each torch op its OpenMP threads spin for milliseconds, and would starve others. So they do the work.
+
+    On two Zen 5 cores, the model ``fast`` takes 35 ms for 32 photos this way, and 46 ms on new threads.
+    """
+    _gomp_parallel(_Task(task), None, threads, 0)
 
 
 def _leave_torchs_threads() -> None:
     global _run
-    _run = _on_new_threads  # GNU OpenMP's threads do not exist in a forked child
+    _run = _on_new_threads
 
 
-_gomp_parallel: Any = (
-    getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None) if sys.platform == "linux" else None
-)
-_run = _on_torchs_threads if _gomp_parallel else _on_new_threads
-if _gomp_parallel:
-    _gomp_parallel.argtypes, _gomp_parallel.restype = (_Task, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint), None
+_gomp_parallel = openmp_function("GOMP_parallel")
+_run = _on_new_threads
+if _gomp_parallel and not is_forked():  # a forked child may have lost torch's threads
+    _gomp_parallel.argtypes = _Task, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+    _gomp_parallel.restype = None
+    _run = _on_torchs_threads
     os.register_at_fork(after_in_child=_leave_torchs_threads)
 
 
@@ -61,11 +65,14 @@ def share(kernel: Callable[..., None], jobs: int, pixels: int, *args: Any) -> No
         except BaseException as error:
             failures.append(error)
 
-    # Nothing can be raised through OpenMP, and Ctrl-C strikes at the next Python code. So each thread resumes a
-    # generator that already waits inside its try, through built-ins alone.
+    # Nothing can be raised through OpenMP, and Ctrl-C strikes at the next Python code, even at the start of a function
+    # before its try. So each worker is a generator that is first run up to the yield inside its try.
     workers = [work() for _ in range(threads)]
     for worker in workers:
         next(worker)
-    _run(partial(next, map(next, workers)), threads)
+    # A thread's task is made of built-ins alone, so that no Python code runs outside that try.
+    resumed_workers = map(next, workers)  # lazy: taking an item runs one more worker to its end
+    run_one_worker = partial(next, resumed_workers)  # the task's argument is what next returns at that end
+    _run(run_one_worker, threads)
     if failures:
         raise failures[0]

@@ -36,8 +36,13 @@ def _kernel(first: int, last: int, words: Array, centres: Array, height: int, wi
 
 def run(words: Tensor, centres: Tensor, num_words: int, height: int, width: int, rows: int, cols: int) -> Tensor:
     out = empty(words.shape[0], num_words, rows, cols)
-    places = (centres.float() if centres.itemsize < 4 else centres).numpy()
-    places = places[None] if places.ndim == 2 else places[:1] if places.strides[0] == 0 else places
+    if centres.itemsize < 4:  # Numba has no 16-bit floats
+        centres = centres.float()
+    places = centres.numpy()
+    if places.ndim == 2:
+        places = places[None]
+    elif places.strides[0] == 0:  # one list, expanded over the batch
+        places = places[:1]
     found = np.ascontiguousarray(words.numpy())
     share(_kernel, len(out), found.size + out.size // 8, found, np.ascontiguousarray(places), height, width, out)
     return torch.from_numpy(out)
