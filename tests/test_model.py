@@ -55,6 +55,31 @@ def test_a_saved_model_gives_the_same_outputs(model, photos, tmp_path, device):
     torch.testing.assert_close(loaded.to(device)(photos.to(device)).cpu(), model(photos), atol=0.02, rtol=0)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_a_cast_model_with_a_lesson_keeps_its_results(model, photos, dtype, tmp_path):
+    model.lesson = concepts.Lesson(3 + 188, 3, 3, taught=[1])
+    torch.nn.init.normal_(model.lesson.gate.weight, std=0.05)
+    expected = model.describe(photos[:2])
+    found = model.to(dtype).describe(photos[:2])
+    assert {part.dtype for part in (*found, model(photos[:2]))} == {dtype} and found.category_scores.isfinite().all()
+    torch.testing.assert_close(found[:2], expected[:2], atol=0.03, rtol=0, check_dtype=False)
+    model.save(tmp_path)
+    torch.testing.assert_close(scenecov.load(tmp_path).describe(photos[:2]), found, atol=0, rtol=0)
+
+
+def test_half_precision_survives_colours_that_training_never_saw(photos):
+    words = features.WordHistogram(features.Vocabulary(features.DenseSIFT(), 4), grid=(1, 1)).fit(photos)
+    net = concepts.ContextNet(4, 2, root=False, grid=(1, 1))
+    net.calibrate(torch.zeros(2, 4, 1, 1))
+    assert SceneModel(words, net, concepts=["a", "b"]).eval().half()(photos[:2]).isfinite().all()
+
+
+def test_a_classifier_of_ones_own_can_be_cast(photos):
+    model = SceneModel(features.HSIHistogram(), torch.nn.Conv2d(84, 2, 1), concepts=["a", "b"])
+    expected = model(photos)
+    torch.testing.assert_close(model.double()(photos), expected.double(), atol=1e-6, rtol=0)
+
+
 def test_lists_sizes_and_empty_batches(model, photos):
     mixed = [photos[0], photos[1, :1, :50], photos[2].mT / 255]
     described = model.describe(mixed)

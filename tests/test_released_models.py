@@ -1,6 +1,7 @@
 """Models that the first release saved still give the outputs that it recorded."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import scenecov
 RELEASED = Path(__file__).parent / "released"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 SAVED = sorted(folder.name for folder in (RELEASED / "models").iterdir())
+TOLERANCES = {torch.float16: 0.01, torch.bfloat16: 0.05, torch.float64: 2e-3}
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +48,14 @@ def test_it_gives_the_recorded_outputs_also_after_saving(name, album, tmp_path):
     torch.testing.assert_close(outputs(model, album), recorded(name), atol=tolerance, rtol=1e-4)
     model.save(tmp_path)
     torch.testing.assert_close(outputs(scenecov.load(tmp_path), album), outputs(model, album), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [*product([*SAVED, "fast"], TOLERANCES), ("accurate", torch.float16)])
+def test_it_can_be_cast_and_then_saved(name, dtype, album, tmp_path):
+    model, tolerance = load(name).to(dtype), TOLERANCES[dtype]
+    found = outputs(model, album[:1])
+    assert {part.dtype for part in found.values()} == {dtype}
+    expected = {part: values[:1] for part, values in recorded(name).items()}
+    torch.testing.assert_close(found, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
+    model.save(tmp_path)
+    torch.testing.assert_close(outputs(scenecov.load(tmp_path), album[:1]), found, atol=0, rtol=0)

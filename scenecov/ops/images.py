@@ -33,7 +33,7 @@ def _is_normalised(images: Tensor) -> bool:
     """Whether some image's channel has values below 0 that no resize can have left.
 
     A bicubic or Lanczos filter dips below 0 only beside something bright: by less than half of that brightness, with
-    less than a third of its sum, and for one pixel of the source. A subtracted mean sinks whole dark areas.
+    about a third of its sum at most, and for one pixel of the source. A subtracted mean sinks whole dark areas.
     """
     channels = images.float()
     darkest, brightest = channels.amin((2, 3)), channels.amax((2, 3)).clamp(min=0)
@@ -41,7 +41,7 @@ def _is_normalised(images: Tensor) -> bool:
 
     below = -channels.clamp(max=0).mean((2, 3))
     above = channels.mean((2, 3)) + below
-    too_much = below > above / 3 + _HARMLESS
+    too_much = below > 0.4 * above + _HARMLESS
 
     eighths = [max(1, side // 8) for side in channels.shape[2:]]
     darkest_block = F.avg_pool2d(channels, eighths).amin((2, 3))
@@ -53,10 +53,10 @@ def _is_normalised(images: Tensor) -> bool:
 
 def _has_fine_detail(channels: Tensor, brightest: Tensor) -> Tensor:
     """``(B, C)``: whether it has steps too steep for an enlargement of some 30 pixels a side, whose dips are wide."""
-    fine = torch.ones_like(brightest, dtype=torch.bool)
+    fine = torch.zeros_like(brightest, dtype=torch.bool)
     for side in (2, 3):
         steps = channels.diff(dim=side, prepend=channels.narrow(side, 0, 1))
-        fine &= steps.abs_().amax((2, 3)) * channels.shape[side] > 40 * brightest
+        fine |= steps.abs_().amax((2, 3)) * channels.shape[side] > 40 * brightest
     return fine
 
 

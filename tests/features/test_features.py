@@ -1,4 +1,5 @@
 import pytest
+import timm
 import torch
 from helpers import noise
 from sklearn.cluster import KMeans
@@ -116,6 +117,23 @@ def test_any_timm_encoder_gives_the_grid(name, size, photos):
     found = encoder(photos[:2])
     assert found.shape[::2] == (2, 10) and not found.requires_grad
     torch.testing.assert_close(encoder(photos[:1]), found[:1], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_vit2", "test_convnext", "test_efficientnet", "test_mambaout"])
+def test_an_encoder_gives_timms_final_features(name):
+    """Tokens, with or without a class token; a last norm; a last convolution; channels last, as in Swin."""
+    encoder, images = Encoder(name, 160, pretrained=False), noise(2, 3, 160, 160)
+    plain = timm.create_model(name, num_classes=0).eval()
+    plain.load_state_dict(encoder.network.state_dict())
+    mean, std = (torch.tensor(plain.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    expected = plain.forward_features((images / 255 - mean) / std)
+    if expected.ndim == 3:
+        expected = expected[:, plain.num_prefix_tokens :].unflatten(1, (10, 10))
+    if "vit" in name or "mamba" in name:
+        expected = expected.permute(0, 3, 1, 2)
+    encoder.grid = expected.shape[2:]
+    torch.testing.assert_close(encoder(images), expected, atol=1e-4, rtol=1e-4)
+    assert not any(type(layer) is torch.nn.Linear for layer in encoder.modules())
 
 
 def test_finetuning_frees_the_last_blocks():
