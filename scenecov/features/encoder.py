@@ -84,6 +84,8 @@ class Encoder(Uncast):
         Unlike its last stage's map, they have been through the last norm, or an EfficientNet's last convolution.
         """
         final, (last_stage,) = self.network.forward_intermediates(pixels, indices=1)
+        if not isinstance(final, Tensor):
+            raise InputError(f"timm's {self.name} ends in several feature maps, not in one. Choose another encoder.")
         if final.ndim == 4:
             channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
             return final.permute(0, 3, 1, 2) if channels_last else final
