@@ -5,7 +5,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub.constants
-import huggingface_hub.file_download
 import pytest
 import safetensors.torch
 import timm
@@ -59,8 +58,6 @@ def server(monkeypatch, tmp_path):
         }
         for name, value in settings.items():
             monkeypatch.setattr(huggingface_hub.constants, name, value)
-        # Older clients keep a copy of it.
-        monkeypatch.setattr(huggingface_hub.file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address), "requests would leave this machine"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
