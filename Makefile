@@ -7,10 +7,10 @@ ARGS ?=
 run: .venv/installed  ## the main job; ARGS="data=siftflow_natural data.root=DIR" for real photos
 	$(BIN)/python -m scenecov.train +experiment=cov_svm $(ARGS)
 
-test: .venv/installed
+test: .venv/developing
 	$(BIN)/python -m pytest $(ARGS)
 
-lint: .venv/installed
+lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -23,7 +23,7 @@ model-%: .venv/installed
 	$(BIN)/python -m scenecov.train +experiment=ship_$* "data.root=$(DATA)" "output_dir=$$out" $(ARGS) && \
 	cp "$$out"/model/* scenecov/shipped/$*/
 
-gpu-check: .venv/installed  ## everything that needs an NVIDIA GPU
+gpu-check: .venv/developing  ## everything that needs an NVIDIA GPU
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no CUDA GPU'"
 	$(BIN)/python -m pytest
 	$(BIN)/python -m scenecov.train +experiment=cov_svm device=cuda search.backend=faiss
@@ -31,5 +31,9 @@ gpu-check: .venv/installed  ## everything that needs an NVIDIA GPU
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+.venv/developing: .venv/installed
 	$(BIN)/python -m pip install -e ".[dev,gpu,ray]"
 	touch $@

@@ -160,6 +160,9 @@ def search(
     ] = None,
     like: Annotated[list[Path] | None, typer.Option(metavar="PHOTO", help="Rank by likeness to this photo.")] = None,
     unlike: Annotated[list[Path] | None, typer.Option(metavar="PHOTO", help="Rank away from this photo.")] = None,
+    expand: Annotated[
+        bool, typer.Option("--expand", help="With --like: its kind of scene, more than its look.")
+    ] = False,
     k: Annotated[int, typer.Option("-k", help="How many photos to list.")] = 20,
     within: Annotated[
         list[Path] | None, typer.Option("--in", metavar="FOLDER", help="Only photos in this folder.")
@@ -176,7 +179,7 @@ def search(
     """Find photos by words, by example, or both. Piped, it prints a path a line."""
     with _plainly():
         matches = scenecov.Library(index, trust=trust or ()).search(
-            " ".join(words or []), like or (), unlike or (), k, within, after, before
+            " ".join(words or []), like or (), unlike or (), k, within, after, before, expand=expand
         )
         say(f"Read as: {matches.reading}")
         say(f"{len(matches)} of {matches.total:,} photos." if matches else "No photo meets these conditions.")

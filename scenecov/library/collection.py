@@ -142,7 +142,7 @@ class Library:
         ``reread`` reads every photo again. ``ray`` is a cluster's address.
         """
         chosen = [resolved(folder) for folder in _several(folders)]
-        forgotten = [place for typed in _several(forget) for place in places_named(self.store, typed)]
+        forgotten = places_named(self.store, _several(forget))
         following.check_folders(self.store, chosen)
         if not force:
             following.refuse_to_lose_work(self.store, forgotten)
@@ -168,21 +168,23 @@ class Library:
         layout: Layout | None = None,
         offset: int = 0,
         layout_grid: tuple[int, int] | None = None,
+        expand: bool = False,
     ) -> Matches:
         """The best ``k`` photos that meet ``words`` and the ``layout``, painted on ``layout_grid`` or on the model's.
 
-        ``like`` and ``unlike`` are photos, in or outside the index, that decide the order. A photo must be within
-        ``folder``, and taken on or after ``after`` and before ``before``.
+        ``like`` and ``unlike`` are photos, in or outside the index, that decide the order; ``expand`` favours their
+        kind of scene over their very look. A photo must be within ``folder``, and taken on or after ``after`` and
+        before ``before``.
         """
         require_positive(k=k)
         liked, unliked = _several(like), _several(unlike)
         with self._finder.view() as snapshot:
-            places = [place for typed in _several(folder) for place in places_named(self.store, typed)]
+            places = places_named(self.store, _several(folder))
             filters = Filters(places, after, before)
             request = Request(self.store, snapshot, words or "", self._painting(layout, layout_grid), filters)
             target = Target.of([self.embedding(photo) for photo in liked], [self.embedding(photo) for photo in unliked])
             numbers = [self._finder.number(photo) for photo in unliked if not isinstance(photo, np.ndarray)]
-            matches = request.run(target, [number for number in numbers if number], k, max(0, offset))
+            matches = request.run(target, [number for number in numbers if number], k, max(0, offset), expand)
             if places and not any(map(self.store.files.has_any, places)):
                 matches.notices.append(f"The index has no photos in {listing(places)}.")
         readings = [matches.reading] if matches.reading else []

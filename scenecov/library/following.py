@@ -24,7 +24,7 @@ class LabelsAtStake(InputError):
 
 
 def check_folders(store: Store, folders: Sequence[Path]) -> None:
-    known = {*store.folders.followed(), *store.folders.excluded()}
+    known = store.folders.named()
     for folder in folders:
         if not folder.is_dir() and folder not in known:
             raise InputError(f"{folder} is not a folder.")
@@ -49,7 +49,7 @@ def include(store: Store, patterns: Sequence[PathLike]) -> None:
             known = listing(exclusion.pattern for exclusion in store.folders.exclusions())
             raise InputError(f"{typed} is not excluded. The exclusions are: {known or 'none'}.")
     if patterns:
-        matcher, named = Matcher(store.folders.exclusions()), {*store.folders.followed(), *store.folders.excluded()}
+        matcher, named = Matcher(store.folders.exclusions()), store.folders.named()
         for folder in store.folders.excluded():
             store.folders.set_excluded(folder, bool(_ruling_out_named(matcher, folder, named)))
 
@@ -68,7 +68,7 @@ def exclude(store: Store, exclusions: Sequence[Exclusion]) -> tuple[int, set[str
     for exclusion in exclusions:
         store.folders.exclude(exclusion)
     matcher, removed, used = Matcher(exclusions), 0, set[Exclusion]()
-    named, ruled_out = {*store.folders.followed(), *store.folders.excluded()}, set()
+    named, ruled_out = store.folders.named(), set()
     for folder in store.folders.followed():
         if found := _ruling_out_named(matcher, folder, named):
             store.folders.set_excluded(folder, True)
@@ -119,7 +119,7 @@ def forget(store: Store, places: Sequence[Path]) -> int:
     for digest, last_path in store.labels.kept_paths().items() if places else []:
         if folders_around(last_path, inside):  # it has a copy elsewhere
             store.labels.set_kept_path(digest, _paths_of(store, digest)[0])
-    still_named = {*store.folders.followed(), *store.folders.excluded()}
+    still_named = store.folders.named()
     for place in places:
         if folders_around(place, still_named):  # it would otherwise come back
             store.folders.exclude(exclusion_of(place))

@@ -23,7 +23,7 @@ def faiss_knn(queries: Tensor, base: Tensor, k: int) -> Neighbors:
         import faiss
     except ImportError as error:
         raise InputError(
-            "faiss is not installed. Install faiss-gpu or faiss-cpu, or use search.backend=torch."
+            'faiss is not installed. In the checkout, run pip install ".[faiss]"; or use search.backend=torch.'
         ) from error
     return knn_by(partial(exact_neighbors, propose=partial(_faiss_shortlist, faiss)), queries, base, k)
 

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import command, python
 from PIL import Image
 from pyarrow import parquet
 
 from scenecov import InputError, Library
-from scenecov.library.search import ranking
+from scenecov.library.search import expansion, ranking
 from scenecov.library.store import columns
+from scenecov.retrieval import ExampleSearch
 from scenecov.timing.library_cases import add_made_up_rows
 
 
@@ -196,3 +198,17 @@ for arguments in (
     assert np.shape(described["grid"]) == (10, 10) and sum(described["concepts"].values()) == pytest.approx(1, abs=0.01)
     assert lines[2] == "1" and lines[3].startswith("Added 6") and len(list((tmp_path / "drawn").iterdir())) == 2
     assert len((tmp_path / "all.csv").read_text().splitlines()) == 7
+
+
+def test_expansion_ranks_as_experiments_do_and_pages_alike(library, monkeypatch):
+    photos = library.search(k=99)
+    vectors = torch.from_numpy(np.stack([library.embedding(photo) for photo in photos]))
+    order = ExampleSearch(expand=60)(vectors[:1], vectors)[0][0]
+    found = library.search(like=photos[0], k=99, expand=True)
+    assert [match.score for match in found] == pytest.approx((1 / (1 + order.square())).tolist(), abs=1e-5)
+    assert [match.id for match in found] != [match.id for match in library.search(like=photos[0], k=99)]
+    monkeypatch.setattr(expansion, "NEAREST", 20)
+    pages = [match for at in (0, 12, 24) for match in library.search(like=photos[0], k=12, offset=at, expand=True)]
+    assert len({match.id for match in pages}) == 36 and sorted(pages, key=lambda match: -match.score) == pages
+    with pytest.raises(InputError, match="--like"):
+        library.search("sky", expand=True)

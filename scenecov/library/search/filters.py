@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from scenecov.errors import InputError, listing
-from scenecov.library.paths import expanded, folders_around, resolved, spellings
+from scenecov.library.paths import expanded, folders_around, spellings, whole
 from scenecov.library.records import Array, PathLike
 from scenecov.library.search.snapshot import Snapshot
 from scenecov.library.store import Store
@@ -34,19 +34,26 @@ def moment(value: str | date) -> np.datetime64:
     return np.datetime64(start.isoformat())
 
 
-def places_named(store: Store, typed: PathLike) -> list[Path]:
-    """The files and folders of the index that a path or a pattern names. It is an error if it names none."""
-    named = {*store.folders.followed(), *store.folders.excluded()}
-    places = []
-    for path in expanded(typed, named):
-        for place in spellings(path):
-            holds_named = any(folder.is_relative_to(place) for folder in named)
-            if holds_named or store.files.has_any(place) or (os.path.exists(place) and folders_around(place, named)):
-                places.append(place)
-    if not places:
-        known = listing(sorted(named)) or "none"
-        raise InputError(f"{resolved(typed)} is not in the index. Its folders are: {known}.")
-    return places
+def places_named(store: Store, paths: Sequence[PathLike]) -> list[Path]:
+    """The files and folders of the index that paths or patterns name. One that names none is an error."""
+    if not paths:
+        return []
+    named, places = store.folders.named(), []
+    holding_named = {place for folder in named for place in (folder, *folder.parents)}
+
+    def is_known(place: Path) -> bool:
+        if place in holding_named or store.files.has_any(place):
+            return True
+        return os.path.exists(place) and bool(folders_around(place, named))
+
+    for typed in paths:
+        found = [place for path in expanded(typed, named) for place in spellings(path) if is_known(place)]
+        if not found:
+            raise InputError(
+                f"{whole(typed)} is not in the index. Its folders are: {listing(sorted(named)) or 'none'}."
+            )
+        places += found
+    return list(dict.fromkeys(places))
 
 
 class Filters:
@@ -62,7 +69,7 @@ class Filters:
         return self.after is not None or self.before is not None
 
     def readings(self) -> list[str]:
-        said = ["in " + " or ".join(map(str, self.places))] if self.places else []
+        said = [f"in {listing(self.places)}"] if self.places else []
         for word, time in (("on or after", self.after), ("before", self.before)):
             if time is not None:
                 said.append(f"taken {word} {str(time).removesuffix('T00:00:00')}")

@@ -43,9 +43,9 @@ class Request:
             parts.insert(0, parsed)
         self.condition = grouped(parts) if parts else None
 
-    def run(self, target: Target | None, left_out: Sequence[int], k: int, offset: int) -> Matches:
+    def run(self, target: Target | None, left_out: Sequence[int], k: int, offset: int, expand: bool) -> Matches:
         allowed, undated = self.filters.allowed(self.snapshot)
-        hits, total = rank(self.snapshot.segments, self._without(left_out, allowed), self.condition, target, offset + k)
+        hits, total = self._rank(self._without(left_out, allowed), target, offset + k, expand)
         matches = Matches(match for hit in hits[offset:] if (match := self._match(hit)))
         matches.total = total
         matches.reading = "; ".join(filter(None, [str(self.condition or ""), *self.filters.readings()]))
@@ -56,6 +56,16 @@ class Request:
                 f"For {counted(small)} here, the model saw only the thumbnail. Plug the drive in and index again."
             )
         return matches
+
+    def _rank(self, allowed: list[Array], target: Target | None, count: int, expand: bool) -> tuple[list[Hit], int]:
+        if not expand:
+            return rank(self.snapshot.segments, allowed, self.condition, target, count)
+        if target is None or target.sign < 0:
+            raise InputError("Expansion widens a search by example. Give a photo with --like.")
+        from scenecov.library.search.expansion import NEAREST, expanded
+
+        hits, total = rank(self.snapshot.segments, allowed, self.condition, target, max(count, NEAREST))
+        return expanded(hits, target.point)[:count], total
 
     def _without(self, photos: Sequence[int], allowed: list[Array]) -> list[Array]:
         for number, segment in enumerate(self.snapshot.segments):

@@ -23,6 +23,10 @@ class FolderTable(Table):
             key_path(key) for key in self._database.column(f"SELECT path FROM folders WHERE {condition} ORDER BY path")
         ]
 
+    def named(self) -> set[Path]:
+        """All that the user has named, followed or not."""
+        return set(self._paths("true"))
+
     def followed(self) -> list[Path]:
         return self._paths("NOT excluded")
 
