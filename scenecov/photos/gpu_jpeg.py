@@ -9,28 +9,17 @@ from typing import NamedTuple
 
 import simplejpeg
 import torch
-from PIL import ExifTags
 from torch import Tensor
 
-from scenecov.photos import decoding
-from scenecov.photos.decoding import Decoded, decode_photo
+from scenecov.photos import jpeg_format
+from scenecov.photos.decoding import Decoded, check_usable, decode_photo
 from scenecov.photos.files import PhotoError, PhotoFile
-from scenecov.photos.walking import RAW_SUFFIXES
+from scenecov.photos.photo_limits import FULL_SIZE_PIXELS
+from scenecov.photos.srgb import conversion
+from scenecov.photos.turns import TURNS, turned_size
 
 _BYTES_PER_PIXEL = 20  # decoded, and as floats while it is resized
 GROUP_BYTES = 2**27  # of files, enough to keep the decoder busy
-_BASELINE, _PIXELS = 0xC0, 0xDA  # markers
-_BARE = {_BASELINE, 0xC4, 0xDB, 0xDD, 0xE0, 0xFE}  # with tables, restarts, JFIF and comments, but no metadata
-_RAW = tuple(RAW_SUFFIXES)
-_TURNS = {
-    2: (False, [2]),
-    3: (False, [1, 2]),
-    4: (False, [1]),
-    5: (True, []),
-    6: (True, [2]),
-    7: (True, [1, 2]),
-    8: (True, [1]),
-}
 
 
 class Jpeg(NamedTuple):
@@ -40,6 +29,7 @@ class Jpeg(NamedTuple):
     orientation: int
     size: tuple[int, int]  # as stored, before any turn
     taken: datetime | None
+    own_orientation: int = 1  # what the file's EXIF says, which a sidecar may overrule
 
     @property
     def area(self) -> int:
@@ -47,7 +37,7 @@ class Jpeg(NamedTuple):
 
     @property
     def upright_size(self) -> tuple[int, int]:
-        return self.size[::-1] if self.orientation in (5, 6, 7, 8) else self.size
+        return turned_size(*self.size, self.orientation)
 
 
 @cache
@@ -61,39 +51,21 @@ def decodes_on(device: torch.device) -> bool:
     return True
 
 
-def _markers(content: bytes) -> set[int]:
-    """Those of the segments before a JPEG's pixels."""
-    found, at = set(), 2
-    while content[at + 1] != _PIXELS:
-        found.add(content[at + 1] if content[at] == 0xFF else 0)
-        at += 2 + int.from_bytes(content[at + 2 : at + 4])
-    return found
-
-
 def waiting(file: PhotoFile, device: torch.device) -> Jpeg | None:
     """A file to leave to ``device``: a whole, baseline, sRGB JPEG, in which nvJPEG and the CPU see the same picture."""
-    content, name = file.content, file.name
-    if not (decodes_on(device) and content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
+    content = file.content
+    if not (decodes_on(device) and content.startswith(jpeg_format.START) and content.endswith(jpeg_format.END)):
+        return None
+    if file.share:  # other large files would wait for it, while it waits for its group
         return None
     with suppress(Exception):  # whatever is wrong with it, the CPU's reader will name
         height, width, colors, sampling = simplejpeg.decode_jpeg_header(content)
-        jpeg, markers = Jpeg(file, 1, (height, width), None), _markers(content)
-        if colors != "YCbCr" or sampling not in ("444", "422", "420") or _BASELINE not in markers:
+        if colors != "YCbCr" or sampling not in ("444", "422", "420") or height * width > FULL_SIZE_PIXELS:
             return None
-        if (
-            min(height, width) < decoding.MIN_SIDE
-            or jpeg.area > decoding.FULL_SIZE_PIXELS
-            or name.lower().endswith(_RAW)
-        ):
-            return None
-        if markers <= _BARE:  # Pillow takes longer over a header than the GPU over a small photo
-            return jpeg
-        image = decoding.open_header(io.BytesIO(content), name)
-        exif, profile = image.getexif(), image.info.get("icc_profile")
-        if not (profile and decoding.to_srgb(profile, "RGB")):
-            return jpeg._replace(
-                orientation=int(exif.get(ExifTags.Base.Orientation, 1)), taken=decoding.exif_time(exif)
-            )
+        frame, header = jpeg_format.read_frame_and_header(io.BytesIO(content))
+        check_usable(header, file)
+        if frame.marker == jpeg_format.BASELINE and not conversion(header.own_colors(), "RGB"):
+            return Jpeg(file, file.turn(header), (height, width), file.taken(header), header.own_turn())
     return None
 
 
@@ -121,7 +93,9 @@ def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.d
 
 def _source(jpeg: Jpeg) -> Tensor:
     """Hiding the EXIF leaves turning to us, whatever this torchcodec would do on this device."""
-    content = jpeg.file.content if jpeg.orientation == 1 else jpeg.file.content.replace(b"Exif\0\0", b"Skip\0\0", 1)
+    content = jpeg.file.content
+    if jpeg.own_orientation != 1:
+        content = content.replace(b"Exif\0", b"Skip\0", 1)
     return torch.frombuffer(bytearray(content), dtype=torch.uint8)
 
 
@@ -139,6 +113,8 @@ def _reduced(image: Tensor, side: int) -> Tensor:
 
 
 def _upright(image: Tensor, orientation: int) -> Tensor:
-    transposed, flips = _TURNS.get(orientation, (False, []))
-    image = image.mT if transposed else image
+    swaps, reverses_rows, reverses_columns = TURNS[orientation]
+    if swaps:
+        image = image.mT
+    flips = [axis for axis, reverses in ((1, reverses_rows), (2, reverses_columns)) if reverses]
     return image.flip(flips) if flips else image
