@@ -28,6 +28,9 @@ class Exif(NamedTuple):
     space: Space | None = None
 
 
+NO_EXIF = Exif()
+
+
 class Directory:
     """One directory of tags. Whatever is damaged or out of reach counts as absent."""
 
@@ -99,7 +102,7 @@ class Directory:
 def read_exif(block: bytes) -> Exif:
     """From an EXIF block, with or without the mark that JPEG puts before it."""
     if not block:
-        return Exif()
+        return NO_EXIF
     while block.startswith(b"Exif\0"):
         block = block[6:]
     return exif_of(Directory.first(io.BytesIO(block)))

@@ -5,15 +5,19 @@ import io
 import os
 import stat
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from scenecov.errors import InputError
 from scenecov.photos.clock import time_in_name
 from scenecov.photos.header import Header, Unusable, is_passing
-from scenecov.photos.photo_limits import LARGE_FILE, FileShare, check_file_size
-from scenecov.photos.recognising import check_before_reading, read_header
+from scenecov.photos.memory_shares import LARGE_FILE, Share
+from scenecov.photos.photo_limits import check_file_size
+from scenecov.photos.recognising import memory_needed, read_header
 from scenecov.photos.sidecars import Sidecars, read_sidecars
 from scenecov.photos.walking import is_placeholder
+
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class PhotoError(InputError):
@@ -45,7 +49,7 @@ class PhotoFile(NamedTuple):
     content: bytes
     name: str
     sidecars: Sidecars = Sidecars()
-    share: FileShare | None = None  # only a large file has one
+    share: Share | None = None  # a large file's memory, until it is decoded or dropped
 
     def digest(self) -> str:
         """What a photo is known by, wherever it lies: its content, and a sidecar's turn where that changes it."""
@@ -90,17 +94,36 @@ def read_file(path: str | os.PathLike[str]) -> PhotoFile:
         if not stat.S_ISREG(status.st_mode):
             raise Unusable("not a file")
         check_file_size(status.st_size)
-        share = None
         if status.st_size > LARGE_FILE:
-            with open(name, "rb") as stream:  # noqa: PTH123
-                check_before_reading(stream, name, status.st_size)
-            share = FileShare(status.st_size)
-        with io.FileIO(name) as file:
-            return PhotoFile(file.readall(), name, _sidecars_of(name), share)
+            return _large_file(name, status.st_size)
+        return PhotoFile(_content(name, status.st_size), name, _sidecars_of(name))
     except PhotoError:
         raise
     except Exception as error:
         raise photo_error(name, error) from error
+
+
+def _large_file(name: str, size: int) -> PhotoFile:
+    with Path(name).open("rb") as stream:
+        share = Share(memory_needed(stream, name, size))
+    try:
+        with share.at_work():
+            return PhotoFile(_content(name, size), name, _sidecars_of(name), share)
+    except BaseException:
+        share.release()
+        raise
+
+
+def _content(name: str, size: int) -> bytes:
+    """In three system calls where ``open`` makes seven. Each lets another thread in, which is slow with many cores."""
+    descriptor = os.open(name, _READ_ONLY)
+    try:
+        content = os.read(descriptor, size + 1)
+        if len(content) != size:  # it is being written, or the drive gives it in parts
+            content += io.FileIO(descriptor, closefd=False).readall()
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def _sidecars_of(name: str) -> Sidecars:

@@ -11,7 +11,7 @@ from scenecov.photos.header import Samples, Stored
 from scenecov.photos.srgb import Space, conversion, from_space
 from scenecov.photos.turns import TURNS, turned_size
 
-_BAND_PIXELS = 2**20
+_BAND_PIXELS = 2**19
 _DEEPEST = 2**16 - 1
 _TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -1,6 +1,5 @@
 """Decoding plain JPEGs in batches on a GPU, with torchcodec's nvJPEG. Every other file is left to the CPU."""
 
-import io
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -11,8 +10,9 @@ import simplejpeg
 import torch
 from torch import Tensor
 
+from scenecov.ops.images import MIN_SIDE
 from scenecov.photos import jpeg_format
-from scenecov.photos.decoding import Decoded, check_usable, decode_photo
+from scenecov.photos.decoding import Decoded, decode_photo
 from scenecov.photos.files import PhotoError, PhotoFile
 from scenecov.photos.photo_limits import FULL_SIZE_PIXELS
 from scenecov.photos.srgb import conversion
@@ -20,6 +20,7 @@ from scenecov.photos.turns import TURNS, turned_size
 
 _BYTES_PER_PIXEL = 20  # decoded, and as floats while it is resized
 GROUP_BYTES = 2**27  # of files, enough to keep the decoder busy
+_BARE = {jpeg_format.BASELINE, 0xC4, 0xDB, 0xDD, 0xE0, 0xFE}  # with tables, restarts, JFIF and comments: no metadata
 
 
 class Jpeg(NamedTuple):
@@ -51,6 +52,18 @@ def decodes_on(device: torch.device) -> bool:
     return True
 
 
+def _markers(content: bytes) -> set[int]:
+    """Those of the segments before a JPEG's pixels. Stray bytes between them raise ValueError."""
+    found: set[int] = set()
+    at = len(jpeg_format.START)
+    while content[at] == 0xFF:
+        if content[at + 1] == jpeg_format.SCAN:
+            return found
+        found.add(content[at + 1])
+        at += 2 + (content[at + 2] << 8 | content[at + 3])
+    raise ValueError("not a marker")
+
+
 def waiting(file: PhotoFile, device: torch.device) -> Jpeg | None:
     """A file to leave to ``device``: a whole, baseline, sRGB JPEG, in which nvJPEG and the CPU see the same picture."""
     content = file.content
@@ -62,9 +75,13 @@ def waiting(file: PhotoFile, device: torch.device) -> Jpeg | None:
         height, width, colors, sampling = simplejpeg.decode_jpeg_header(content)
         if colors != "YCbCr" or sampling not in ("444", "422", "420") or height * width > FULL_SIZE_PIXELS:
             return None
-        frame, header = jpeg_format.read_frame_and_header(io.BytesIO(content))
-        check_usable(header, file)
-        if frame.marker == jpeg_format.BASELINE and not conversion(header.own_colors(), "RGB"):
+        markers = _markers(content)
+        if jpeg_format.BASELINE not in markers or min(height, width) < MIN_SIDE:
+            return None
+        if markers <= _BARE:  # a GPU decodes a small photo in little more time than its header takes
+            return Jpeg(file, file.sidecars.turn or 1, (height, width), file.taken(None))
+        header = file.header()
+        if not conversion(header.own_colors(), "RGB"):
             return Jpeg(file, file.turn(header), (height, width), file.taken(header), header.own_turn())
     return None
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from scenecov.photos.exif_tags import Exif
+from scenecov.photos.exif_tags import NO_EXIF, Exif
 from scenecov.photos.srgb import Space
-from scenecov.photos.xmp_packets import Xmp, read_xmp
+from scenecov.photos.xmp_packets import read_xmp
 
 MAX_METADATA = 2**24  # bytes that are read of any one block of metadata
 _NO_MEMORY = re.compile(
@@ -63,7 +63,7 @@ class Header(NamedTuple):
     width: int
     load: Callable[[bytes, int], Stored]
     memory: int  # the most bytes that decoding takes, beside the file's own
-    exif: Exif = Exif()
+    exif: Exif = NO_EXIF
     xmp: bytes = b""
     colors: bytes | Space | None = None  # an ICC profile, or a space given by its numbers
     turn: int | None = None  # where the format has a turn of its own, which overrules EXIF's
@@ -74,19 +74,23 @@ class Header(NamedTuple):
     def is_jpeg(self) -> bool:
         return self.memory_at is not None
 
+    def memory_for(self, side: int) -> int:
+        return self.memory_at(side) if self.memory_at else self.memory
+
     def own_turn(self) -> int:
         """The EXIF orientation, 1 to 8, that the file itself asks for."""
-        return self.turn or self.exif.turn or self._xmp_if_it_says(b"Orientation").turn or 1
+        turn = self.turn or self.exif.turn
+        if not turn and b"Orientation" in self.xmp:  # parsing XMP can take longer than decoding a small photo
+            turn = read_xmp(self.xmp).turn
+        return turn or 1
 
     def own_time(self) -> datetime | None:
-        return self.exif.taken or self._xmp_if_it_says(b"Date").taken
+        if not self.exif.taken and b"Date" in self.xmp:
+            return read_xmp(self.xmp).taken
+        return self.exif.taken
 
     def own_colors(self) -> bytes | Space | None:
         return self.colors or self.exif.space
-
-    def _xmp_if_it_says(self, word: bytes) -> Xmp:
-        """Parsing XMP can take longer than decoding a small photo."""
-        return read_xmp(self.xmp) if word in self.xmp else Xmp()
 
 
 def read_at(stream: BinaryIO, offset: int, count: int) -> bytes:

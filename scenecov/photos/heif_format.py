@@ -15,7 +15,7 @@ from scenecov.photos.header import MAX_METADATA, Header, Samples, Stored, Unusab
 from scenecov.photos.photo_limits import check_size
 from scenecov.photos.pillow_formats import load_image
 from scenecov.photos.srgb import Space, coded_space
-from scenecov.photos.turns import followed_by
+from scenecov.photos.turns import TURNS, followed_by
 
 _QUARTER_TURNS = (1, 8, 3, 6)  # by an irot box's count, anticlockwise
 _MIRRORS = (4, 2)  # by an imir box's axis
@@ -54,12 +54,14 @@ class _Picture:
         elif kind == b"colr":
             self.profile = body[4:]
 
-    def crop(self, clap: bytes) -> None:
-        """The box has four fractions: a size, and how far its centre is from the picture's. A bad one is ignored."""
+    def crop(self, clap: bytes, turn: int) -> None:
+        """The box has a size, and how far its centre is from the picture's, after ``turn``. A bad one is ignored."""
         numbers = struct.unpack_from(">IIIIiIiI", clap)
         if not all(numbers[1::2]):
             return
         width, height, right, down = (above / below for above, below in zip(numbers[::2], numbers[1::2], strict=True))
+        if TURNS[turn].swaps:  # only a HEIC's can, and libheif places the box itself
+            width, height, right, down = height, width, 0, 0
         top, left = int((self.height - height) / 2 + down), int((self.width - width) / 2 + right)
         if min(top, left) >= 0 and 1 <= height <= self.height - top and 1 <= width <= self.width - left:
             self.top, self.left, self.height, self.width = top, left, int(height), int(width)
@@ -91,17 +93,19 @@ def read_header(stream: BinaryIO) -> Header:
     if not {b"pitm", b"iprp", b"iinf", b"iloc"} <= parts.keys():
         raise Unusable("cut short or damaged, or a video (a HEIF file with no still picture)")
     primary = int.from_bytes(parts[b"pitm"].read(stream)[_FULL_BOX:])
-    picture = _picture(stream, parts[b"iprp"], primary)
-    check_size(*picture.coded_size)
     items = list(_items(stream, parts[b"iinf"]))
-    metadata = _metadata(stream, parts, items, primary)
     is_avif = any(kind == b"av01" for _, kind, _ in items)
+    picture = _picture(stream, parts[b"iprp"], primary, is_avif)
+    check_size(*picture.coded_size)
+    metadata = _metadata(stream, parts, items, primary)
     hidden = [place for _, kind, place in items if kind == _EXIF]
 
     def load(content: bytes, side: int) -> Stored:
-        return _load_avif(content, picture, hidden) if is_avif else _load_heic(content)
+        return _load_avif(content, picture, hidden) if is_avif else _load_heic(content, picture)
 
-    bytes_per_pixel = 8 if picture.bits == 8 else 16  # the planes, and their RGB
+    bytes_per_pixel = 11 if is_avif else 8  # the planes, and their RGB
+    if picture.bits > 8:
+        bytes_per_pixel = 19
     return Header(
         picture.height,
         picture.width,
@@ -115,16 +119,19 @@ def read_header(stream: BinaryIO) -> Header:
     )
 
 
-def _picture(stream: BinaryIO, iprp: Box, item: int) -> _Picture:
+def _picture(stream: BinaryIO, iprp: Box, item: int, is_avif: bool) -> _Picture:
+    """An AVIF is always cropped before it is turned. A HEIC is, if its properties are in that order."""
     container = first_box(boxes(stream, iprp), b"ipco")
     every = list(boxes(stream, container)) if container else []
     properties = [every[place - 1] for place in _property_places(stream, iprp, item) if 0 < place <= len(every)]
-    picture = _Picture()
+    picture, turn_before_crop = _Picture(), 1
     for box in properties:
+        if box.kind == b"clap" and not is_avif:
+            turn_before_crop = picture.turn
         with suppress(struct.error, IndexError):
             picture.note(box.kind, box.read(stream))
     if clap := first_box(properties, b"clap"):
-        picture.crop(clap.read(stream))
+        picture.crop(clap.read(stream), turn_before_crop)
     return picture
 
 
@@ -201,13 +208,15 @@ def _extents(stream: BinaryIO, iloc: Box, idat: Box | None) -> dict[int, list[tu
     return extents
 
 
-def _load_heic(content: bytes) -> Samples:
+def _load_heic(content: bytes, picture: _Picture) -> Samples:
     import pillow_heif
 
     file = pillow_heif.open_heif(io.BytesIO(content), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     image = file[file.primary_index]
-    values = np.asarray(image)
-    return Samples.of(values, 2 ** image.info["bit_depth"] - 1, image.premultiplied_alpha)
+    samples = Samples.of(np.asarray(image), 2 ** image.info["bit_depth"] - 1, image.premultiplied_alpha)
+    if picture.colors is None:  # a picture of tiles may leave its profile to them
+        return samples._replace(colors=image.info.get("icc_profile"))
+    return samples
 
 
 def _load_avif(content: bytes, picture: _Picture, exif_kinds: list[int]) -> Stored:

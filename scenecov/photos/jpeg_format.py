@@ -18,7 +18,7 @@ from scenecov.photos.photo_limits import FULL_SIZE_PIXELS
 from scenecov.photos.pillow_formats import open_image
 
 START, END = b"\xff\xd8", b"\xff\xd9"
-BASELINE, _SCAN, _EXIF_OR_XMP, _PROFILE = 0xC0, 0xDA, 0xE1, 0xE2  # markers
+BASELINE, SCAN, _EXIF_OR_XMP, _PROFILE = 0xC0, 0xDA, 0xE1, 0xE2  # markers
 _PROGRESSIVE, _LOSSLESS = {0xC2, 0xCA}, {0xC3, 0xCB}
 _FRAMES = {BASELINE, 0xC1, 0xC9} | _PROGRESSIVE | _LOSSLESS
 _TABLES = {0xC4, 0xCC, 0xDB, 0xDD}
@@ -87,22 +87,18 @@ def _segments(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
                 break
             head = read_at(stream, start + found.start(), 4)
         yield head[1], stream.read(max(0, int.from_bytes(head[2:]) - 2))
-        if head[1] == _SCAN:
+        if head[1] == SCAN:
             return
     raise Unusable("cut short or damaged (a JPEG with no pixels)")
 
 
 def read_header(stream: BinaryIO) -> Header:
-    return read_frame_and_header(stream)[1]
-
-
-def read_frame_and_header(stream: BinaryIO) -> tuple[Frame, Header]:
     frame_marker, frame_body, first_scan = 0, b"", b""
     exif, xmp, profile_parts = b"", b"", {}
     for marker, body in _segments(stream):
         if marker in _FRAMES:
             frame_marker, frame_body = marker, body
-        elif marker == _SCAN:
+        elif marker == SCAN:
             first_scan = body
         elif marker == _EXIF_OR_XMP and body.startswith(b"Exif\0"):
             exif += body[6:]  # a long block goes on in the next segment
@@ -118,8 +114,7 @@ def read_frame_and_header(stream: BinaryIO) -> tuple[Frame, Header]:
     frame = Frame(frame_marker, bits, height, width, channels, frame_body[7::3], in_one_scan)
     profile = b"".join(profile_parts[number] for number in sorted(profile_parts))
     memory_at = frame.memory_at if frame.is_common else None
-    header = Header(height, width, frame.load, frame.memory_at(0), read_exif(exif), xmp, profile, memory_at=memory_at)
-    return frame, header
+    return Header(height, width, frame.load, frame.memory_at(0), read_exif(exif), xmp, profile, memory_at=memory_at)
 
 
 def _load_flawless(content: bytes, frame: Frame, side: int) -> Samples:
@@ -170,7 +165,7 @@ def _follow_scans(content: bytes, at: int) -> tuple[int, bool]:
     end, reaches_last_scan, first_channel = at, False, content[at + 5]
     while at + 4 <= len(content):
         marker, after = content[at + 1], at + 2 + int.from_bytes(content[at + 2 : at + 4])
-        is_scan = marker == _SCAN and after <= len(content) and after - at in (10, 12, 14, 16)
+        is_scan = marker == SCAN and after <= len(content) and after - at in (10, 12, 14, 16)
         if not is_scan and marker not in _TABLES:
             break
         if is_scan and content[at + 5] == first_channel:

@@ -1,6 +1,7 @@
 """JPEG XL. imagecodecs gives its pixels and nothing else, so the size, turn and colours are read here (ISO 18181-1)."""
 
 import io
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -70,7 +71,7 @@ def read_header(stream: BinaryIO) -> Header:
     parts = [] if start.startswith(_SIGNATURE) else list(boxes(stream))
     picture = _picture(_Bits(_codestream_start(stream, parts) if parts else start))
     metadata = _metadata(stream, parts)
-    bytes_per_sample = 6 if picture.is_lossy else 10
+    bytes_per_sample = math.ceil(picture.bits / 8) + (5 if picture.is_lossy else 8)  # libjxl works on 32-bit planes
     header = Header(
         picture.height,
         picture.width,
@@ -94,7 +95,7 @@ def _load_packed_jpeg(content: bytes, side: int) -> Stored:
     """The JPEG that it was made from has the profile."""
     import imagecodecs
 
-    jpeg = bytes(imagecodecs.jpegxl_decode_jpeg(content))
+    jpeg = bytes(imagecodecs.jpegxl_decode_jpeg(content, numthreads=1))
     header = jpeg_format.read_header(io.BytesIO(jpeg))
     stored = header.load(jpeg, side)
     return stored._replace(colors=header.colors) if isinstance(stored, Samples) else stored

@@ -39,12 +39,15 @@ def read_header(stream: BinaryIO, name: str) -> Header:
     return reader(stream)
 
 
-def check_before_reading(stream: BinaryIO, name: str, file_size: int) -> None:
-    """Refuse what the header alone rules out. LibRaw needs a whole file, so RAW files pass."""
+def memory_needed(stream: BinaryIO, name: str, file_size: int) -> int:
+    """To read and decode a file. What its header alone rules out is refused."""
     reader = _reader_for(stream, name)
     may_be_raw = reader is tiff_format.read_header and suffix_of(name) in RAW_SUFFIXES
-    if reader is not raw_format.read_header and not may_be_raw:
-        check_header(reader(stream), file_size)
+    if reader is raw_format.read_header or may_be_raw:  # LibRaw needs the whole file, of which the preview is a part
+        return 2 * file_size
+    header = reader(stream)
+    check_header(header, file_size)
+    return file_size + header.memory
 
 
 def _reader_for(stream: BinaryIO, name: str) -> _HeaderReader:

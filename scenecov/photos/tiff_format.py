@@ -29,7 +29,9 @@ def is_a_picture(stream: BinaryIO) -> bool:
     """Whether the first image is more than the thumbnail of another."""
     tags = Directory.first(stream)
     is_reduced = tags.number(Base.NewSubfileType) & 1
-    return not is_reduced and max(tags.number(Base.ImageWidth), tags.number(Base.ImageLength)) >= MIN_PREVIEW
+    is_small = max(tags.number(Base.ImageWidth), tags.number(Base.ImageLength)) < MIN_PREVIEW
+    is_a_cameras = Base.Make in tags or Base.SubIFDs in tags
+    return not is_reduced and not (is_small and is_a_cameras)
 
 
 def read_header(stream: BinaryIO) -> Header:
@@ -63,7 +65,8 @@ def _memory(tags: Directory, file_size: int) -> int:
         result *= 2
     if bits == 8 * sample_bytes and pixel_bytes * height * width < file_size and _lies_in_one_run(tags):
         return result
-    return pixel_bytes * height * width + max(result, 2 * pixel_bytes * piece)  # a piece, before and after decoding
+    one_piece = pixel_bytes * piece + min(file_size, pixel_bytes * piece)  # after decoding, and before
+    return pixel_bytes * height * width + max(result, one_piece)
 
 
 def _lies_in_one_run(tags: Directory) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from scenecov.photos.sidecars import SIDECAR_SUFFIXES, find_sidecars, is_sidecar
+from scenecov.photos.sidecars import SIDECAR_SUFFIXES, find_sidecars, forget_folders, is_sidecar
 
 Entry = os.DirEntry[str]
 
@@ -77,6 +77,7 @@ def walk_photos(
     Hidden and system files and dangling links are passed over, as is a RAW file with a JPEG or HEIC of the same stem.
     Links are followed when they lead out of ``root``, and no folder or file is reached twice.
     """
+    forget_folders()  # so that reading finds the sidecars that this walk does
     return _Walk(root, exclude, unreadable).photos()
 
 

@@ -74,6 +74,15 @@ def test_a_crop_box_is_applied_before_the_turn(orientation):
     assert_shows(content, expected.rotate(-90, expand=True) if orientation == 6 else expected, 4)
 
 
+@pytest.mark.parametrize("options", [{}, {"tile_size": 64, "thumbnails": [32]}])
+@pytest.mark.parametrize("orientation", [3, 6, 7])
+def test_a_heic_of_an_odd_size_or_in_tiles(orientation, options):
+    upright, tags = landscape(151, 103), exif(orientation, "2020:01:02 03:04:05")
+    content = saved(upright.transpose(TURN_BACK[orientation]), "HEIF", exif=tags, **options)
+    assert_shows(content, upright, 4)
+    assert decode_photo(PhotoFile(content, "a")).taken == datetime(2020, 1, 2, 3, 4, 5)
+
+
 def test_a_heic_is_cropped_to_its_box():
     content = saved(landscape(75, 51), "HEIF")  # the encoder pads it, and crops it back
     at = content.index(b"clap") + 4
@@ -155,7 +164,10 @@ def test_a_jpeg_packed_as_jpeg_xl_keeps_its_turn_time_and_profile():
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.nef", "a.DNG", "a.exr", "a"])
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "RAW"])
 def test_the_content_counts_and_not_the_suffix(name, form):
-    assert_shows(dng(LARGER) if form == "RAW" else saved(LARGER, form), LARGER, name=name)
+    if form == "RAW":
+        assert_shows(dng(LARGER), LARGER, name=name)
+    else:
+        assert_shows(saved(UPRIGHT, form), UPRIGHT, name=name)
 
 
 @pytest.mark.parametrize("as_jpeg", [False, True])

@@ -12,9 +12,10 @@ import simplejpeg
 from rawfiles import landscape, png_chunk, psd, saved, tiff
 
 from scenecov import read_image
-from scenecov.photos import decoding, files, photo_limits
+from scenecov.photos import decoding, files, memory_shares
 from scenecov.photos.decoding import decode_photo
 from scenecov.photos.files import PhotoError, PhotoFile, read_file
+from scenecov.photos.header import Header
 
 SMALL = landscape()
 
@@ -121,6 +122,14 @@ def test_a_failure_of_the_machine_passes(error, monkeypatch):
     assert raised.value.passing and "damaged" not in raised.value.cause
 
 
+def test_a_decoder_that_hides_its_lack_of_memory_is_seen_through(monkeypatch):
+    file = PhotoFile(saved(SMALL, "WEBP")[:40], "a.webp")
+    monkeypatch.setattr(Header, "memory_for", lambda header, side: 2**60)
+    with pytest.raises(PhotoError, match="not enough memory") as raised:
+        decode_photo(file)
+    assert raised.value.passing
+
+
 def test_a_file_or_sidecar_that_cannot_be_read_passes(tmp_path, monkeypatch):
     with pytest.raises(PhotoError, match="cannot be read") as raised:
         read_file(tmp_path / "a.jpg")
@@ -148,7 +157,7 @@ def test_a_placeholder_is_not_opened(marks, monkeypatch):
 @pytest.fixture
 def all_count_as_large(monkeypatch, tmp_path):
     monkeypatch.setattr(files, "LARGE_FILE", 0)
-    monkeypatch.setattr(photo_limits, "FILES", photo_limits.Allowance(1))
+    monkeypatch.setattr(memory_shares, "_TOTAL", 1)
     SMALL.save(tmp_path / "a.png")
     return tmp_path / "a.png"
 
@@ -166,7 +175,7 @@ def test_large_decodes_take_turns(monkeypatch):
 
     monkeypatch.setattr(decoding, "finish", finish_with_another)
     monkeypatch.setattr(decoding, "LARGE_DECODE", 0)
-    monkeypatch.setattr(decoding, "DECODES", photo_limits.Allowance(1))
+    monkeypatch.setattr(memory_shares, "_TOTAL", 1)
     with ThreadPoolExecutor(2) as pool:
         assert len(list(pool.map(decode_photo, [PhotoFile(saved(SMALL, "PNG"), "a")] * 2))) == 2
     assert met == [False, False]
@@ -185,7 +194,7 @@ def test_a_large_file_waits_until_another_is_decoded_or_dropped(all_count_as_lar
 
 def test_large_files_can_be_kept_and_sent(all_count_as_large, monkeypatch):
     kept = [read_file(all_count_as_large) for _ in range(3)]
-    monkeypatch.setattr(photo_limits, "_PATIENCE", 0.01)
+    monkeypatch.setattr(memory_shares, "_PATIENCE", 0.01)
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(read_file, all_count_as_large).result(20).content == kept[0].content
     assert pickle.loads(pickle.dumps(kept[0])) == kept[0]._replace(share=None)

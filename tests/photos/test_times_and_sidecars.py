@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 from datetime import datetime
 
 import pytest
@@ -226,3 +227,19 @@ def test_a_raw_files_sidecar_does_not_turn_the_jpeg_beside_it(tmp_path):
     (tmp_path / "a.xmp").write_bytes(xmp(said))
     assert_shows(tmp_path / "a.jpg", UPRIGHT)
     assert taken(read_file(tmp_path / "a.jpg")).year == 2003
+
+
+@pytest.mark.parametrize("keeps_its_time", [False, True])
+def test_a_new_sidecar_is_found_in_a_folder_that_had_none(keeps_its_time, tmp_path, monkeypatch):
+    (tmp_path / "a.jpg").write_bytes(PLAIN)
+    os.utime(tmp_path, (0, 0))
+    assert not any(time_taken(read_file(tmp_path / "a.jpg")) for _ in range(40))
+    if keeps_its_time:
+        stat, before = os.stat, tmp_path.stat()
+        monkeypatch.setattr(
+            os, "stat", lambda path, **more: before if path == f"{tmp_path}{os.sep}" else stat(path, **more)
+        )
+    (tmp_path / "a.json").write_text(TAKEOUT)
+    if keeps_its_time:
+        assert len(list(walk_photos(tmp_path))) == 1
+    assert all(time_taken(read_file(tmp_path / "a.jpg")) == TAKEOUT_TIME for _ in range(40))
