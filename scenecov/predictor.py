@@ -12,7 +12,6 @@ from torch import Tensor
 from scenecov.errors import InputError, choices, require_positive
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices
-from scenecov.photos.files import PhotoFile
 from scenecov.photos.reader import Batch, Photo, Reader, Source
 
 _PRECISIONS = {"auto": torch.float32, "float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -27,17 +26,12 @@ class Described(NamedTuple):
 
     @property
     def paths(self) -> list[Path]:
-        return [_path_of(photo) for photo in self.photos if photo.decoded]
+        return [photo.path for photo in self.photos if photo.decoded]
 
     @property
     def skipped(self) -> list[tuple[Path, str]]:
         """The files that could not be read, each with the cause."""
-        return [(_path_of(photo), photo.problem.cause) for photo in self.photos if photo.problem]
-
-
-def _path_of(photo: Photo) -> Path:
-    source: Any = photo.source
-    return Path(source.name if isinstance(source, PhotoFile) else source)
+        return [(photo.path, photo.problem.cause) for photo in self.photos if photo.problem]
 
 
 class Predictor:

@@ -87,7 +87,7 @@ def _encode_there(indexer: Indexer) -> Iterator[list[Found]]:
     most_workers, options = _worker_options(indexer)
     for some in chunks(indexer.store.run.waiting(), _ROUND):
         files = {file.path: file for file in some}
-        identified: dict[Path, Photo] = {photo.source: photo for photo in _results(list(files), _identify)}
+        identified: dict[Path, Photo] = {photo.path: photo for photo in _results(list(files), _identify)}
         first_paths: dict[str, Path] = {}
         for path, photo in sorted(identified.items()):
             if not photo.problem and not indexer.knows(photo.digest):
@@ -95,7 +95,7 @@ def _encode_there(indexer: Indexer) -> Iterator[list[Found]]:
         count = max(1, min(most_workers, math.ceil(len(first_paths) / _BLOCK)))
         pool = ray.data.ActorPoolStrategy(min_size=1, max_size=count, initial_size=count)
         for batch in chunks(_results(list(first_paths.values()), _Worker, compute=pool, **options), _BLOCK):
-            yield [(files.pop(photo.source), photo, arrays) for photo, arrays in batch]
+            yield [(files.pop(photo.path), photo, arrays) for photo, arrays in batch]
         undecoded: list[Found] = [(file, identified[path], None) for path, file in files.items()]
         yield from chunks(undecoded, 1024)
 

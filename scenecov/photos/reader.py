@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from operator import length_hint
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor
 from scenecov.layout import Grid
 from scenecov.photos import gpu_jpeg
 from scenecov.photos.decoding import Decoded, decode_photo, time_taken
-from scenecov.photos.files import PhotoError, PhotoFile, read_file
+from scenecov.photos.files import PhotoError, PhotoFile, photo_error, read_file
 from scenecov.photos.small_copies import as_jpeg
 from scenecov.photos.transfer import on_side_streams, stack
 from scenecov.workers import Result, chunks, core_count, in_tasks, in_threads
@@ -51,6 +52,10 @@ class Photo:
     size: tuple[int, int] | None = None  # upright, before any resizing
     thumbnail: bytes = b""
     from_stand_in: bool = False
+
+    @property
+    def path(self) -> Path:
+        return Path(_name_of(self.source))
 
 
 class Batch(NamedTuple):
@@ -122,6 +127,8 @@ class Reader:
             return self._take(photo, decode_photo(file, self.size))
         except PhotoError as error:
             return self._take(photo, error)
+        except MemoryError as error:  # while it was resized
+            return self._take(photo, photo_error(_name_of(source), error))
 
     @staticmethod
     def _file_of(photo: Photo) -> PhotoFile:
@@ -144,18 +151,18 @@ class Reader:
             ):  # it was read before, so it must not drop out
                 photo.from_stand_in = True
                 return self._take(photo, decode_photo(PhotoFile(source.stand_in, "thumbnail.jpg"), self.size))
-            photo.problem = found
+            photo.problem = PhotoError(*found.args)  # without the traceback, which would keep the file's bytes
             return photo, None
         (height, width), (rows, cols) = found.size, self.grid
         if (height < rows or width < cols) and not isinstance(source, Remembered):
-            name = source.name if isinstance(source, PhotoFile) else source
+            name = _name_of(source)
             return self._take(
                 photo, PhotoError(name, f"{width}×{height} pixels is smaller than the {cols}×{rows} grid")
             )
+        pixels = found.resized(self.size)
+        photo.thumbnail = as_jpeg(found.pixels) if self.thumbnails else b""
         photo.decoded, photo.taken, photo.size = True, found.taken, found.size
-        if self.thumbnails:
-            photo.thumbnail = as_jpeg(found.pixels)
-        return photo, found.resized(self.size)
+        return photo, pixels
 
     def _finish(self, opened: list[_Opened]) -> Batch:
         """Decode what waits for the GPU, and stack the pixels."""
@@ -181,6 +188,12 @@ class Reader:
                 return self._take(*pair)
 
         return list(in_threads(take, decoded))
+
+
+def _name_of(source: Source) -> str:
+    if isinstance(source, Remembered):
+        return source.digest
+    return source.name if isinstance(source, PhotoFile) else os.fspath(source)
 
 
 def _groups(opened: Iterable[_Opened], count: int) -> Iterator[list[_Opened]]:

@@ -79,3 +79,16 @@ def test_coco_shapes_are_turned_too(tmp_path):
     with pytest.raises(InputError, match="annotation 5 may or may not"):
         data.coco(tmp_path).samples[0].mask()
     assert np.array_equal(data.coco(tmp_path, orientation="stored").samples[0].mask(), corners(60, 40, 3)[1] == 0)
+
+
+def test_a_turn_in_a_sidecar_counts(tmp_path):
+    put(tmp_path / "images/a.jpg", photo())
+    put(
+        tmp_path / "images/a.xmp",
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="3"/></rdf:RDF></x:xmpmeta>',
+    )
+    stored, upright = corners(60, 40, 3)
+    with pytest.raises(InputError, match="may or may not"):
+        read(tmp_path, stored)
+    assert np.array_equal(read(tmp_path, stored, "stored"), upright)

@@ -9,23 +9,15 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from scenecov.errors import InputError, choices
+from scenecov.photos.recognising import read_header
+from scenecov.photos.sidecars import read_sidecars
+from scenecov.photos.turns import TURNS
 
 MAX_MASK_PIXELS = 128_000_000
 MAX_MASK_SIDE = 65_535
 _KEPT_PIXELS = 4_000_000  # a larger mask is thinned, which leaves thousands of pixels to a region
 _SAME_SHAPE = 0.03  # how far resizing may move the ratio of a mask's sides
 _ORIENTATIONS = ("upright", "stored")
-# For each EXIF orientation: whether to swap the axes, and then the axes to reverse.
-_TURNS: dict[int, tuple[bool, tuple[int, ...]]] = {
-    1: (False, ()),
-    2: (False, (1,)),
-    3: (False, (0, 1)),
-    4: (False, (0,)),
-    5: (True, ()),
-    6: (True, (1,)),
-    7: (True, (0, 1)),
-    8: (True, (0,)),
-}
 
 
 class _Stored(NamedTuple):
@@ -68,7 +60,7 @@ def exif_turn(image: Image.Image) -> int:
         turn = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
     except Exception:  # damaged EXIF fails in many types, and turns nothing
         return 1
-    return turn if turn in _TURNS else 1
+    return turn if turn in TURNS else 1
 
 
 def upright_mask(mask: NDArray[Any], name: str, photo: Path, orientation: str | None, own: int = 1) -> NDArray[Any]:
@@ -85,8 +77,7 @@ def upright_mask(mask: NDArray[Any], name: str, photo: Path, orientation: str | 
     if orientation == "stored":
         return turned
 
-    swaps_axes = _TURNS[stored.turn][0]
-    if swaps_axes:
+    if TURNS[stored.turn].swaps:
         fits_stored = _has_shape(mask, stored.height, stored.width)
         fits_upright = _has_shape(mask, stored.width, stored.height)
         if fits_stored != fits_upright:
@@ -101,23 +92,24 @@ def upright_mask(mask: NDArray[Any], name: str, photo: Path, orientation: str | 
 
 
 def _stored(photo: Path) -> _Stored | None:
-    """None for a photo that has no turn."""
+    """None for a photo that has no turn, in its file or in a sidecar."""
     try:
-        with Image.open(photo) as image:
-            width, height = image.size
-            turn = exif_turn(image)
-            if image.format == "TIFF" and _TURNS[turn][0]:  # Pillow gives a TIFF's upright size
-                width, height = height, width
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        return None  # it is damaged, which the run reports; or it is RAW or HEIC, which every tool shows upright
-    return _Stored(height, width, turn) if turn != 1 else None
+        with photo.open("rb") as stream:
+            header = read_header(stream, str(photo))
+        turn = read_sidecars(str(photo)).turn or header.own_turn()
+    except Exception:  # a photo that cannot be read is named by the run, and skipped
+        return None
+    return _Stored(header.height, header.width, turn) if turn != 1 else None
 
 
 def _turned(mask: NDArray[Any], turn: int) -> NDArray[Any]:
-    swaps_axes, reversed_axes = _TURNS[turn]
-    if swaps_axes:
+    if TURNS[turn].swaps:
         mask = mask.T
-    return np.flip(mask, reversed_axes).copy()
+    if TURNS[turn].reverses_rows:
+        mask = mask[::-1]
+    if TURNS[turn].reverses_columns:
+        mask = mask[:, ::-1]
+    return mask.copy()
 
 
 def _has_shape(mask: NDArray[Any], height: int, width: int) -> bool:
