@@ -46,23 +46,29 @@ def resolve(target: str, trust: Collection[str] | None = None) -> type[nn.Module
 
 
 def build(spec: Any, trust: Collection[str] | None = None, **offered: Any) -> Any:
-    """Build ``spec`` and the modules within it. Each of ``offered`` goes to the classes that take it."""
+    """Build ``spec`` and the modules within it.
+
+    Each of ``offered`` goes to the classes that take it, unless their spec gives a value. ``grid`` goes only to
+    scenecov's own, since another package may mean something else by that word.
+    """
     if isinstance(spec, list | tuple):
-        return [build(item, trust) for item in spec]
+        return [build(item, trust, **offered) for item in spec]
     if not isinstance(spec, Mapping):
         return spec
     if "_target_" not in spec:
-        return {key: build(value, trust) for key, value in spec.items()}
+        return {key: build(value, trust, **offered) for key, value in spec.items()}
     kind = resolve(spec["_target_"], trust)
-    signature = inspect.signature(kind)
+    is_ours, signature = kind.__module__.startswith("scenecov."), inspect.signature(kind)
     arguments = {key: value for key, value in offered.items() if key in signature.parameters}
+    if not is_ours:
+        arguments.pop("grid", None)
     arguments |= {key: build(value, trust, **offered) for key, value in spec.items() if key != "_target_"}
     try:
         signature.bind(**arguments)
     except TypeError as error:
         raise InputError(f"{spec['_target_']}: {error}. It takes: {', '.join(signature.parameters)}.") from error
     module = kind(**arguments)
-    if not kind.__module__.startswith("scenecov."):  # ours keep their arguments as attributes; others need not
+    if not is_ours:  # ours keep their arguments as attributes; others need not
         vars(module)[_GIVEN] = arguments
     return module
 
@@ -79,7 +85,9 @@ def describe(value: Any) -> Any:
         return {key: describe(item) for key, item in value.items()}
     if not isinstance(value, nn.Module):
         raise InputError(f"A module's arguments must be numbers, text, lists, dicts or modules, not {value!r}.")
-    arguments = _arguments(value) | getattr(value, "saved_arguments", dict)()
+    arguments = _arguments(value)
+    if saved_arguments := getattr(value, "saved_arguments", None):
+        arguments = arguments | saved_arguments()
     return {"_target_": _public_name(type(value))} | {key: describe(item) for key, item in arguments.items()}
 
 

@@ -8,6 +8,7 @@ defaults:
 name: bow_images
 classifier: null
 grid: [1, 1]
+label_grid: [10, 10]  # for the COV row
 halves: false
 parts:
   PColMom_L0: ${parts.ColMom}

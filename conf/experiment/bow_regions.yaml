@@ -9,7 +9,6 @@ defaults:
   - override /retrieval: example
 
 name: bow_regions
-grid: [10, 10]
 halves: true  # a vocabulary and a classifier for each half of the photo
 pooling:
   areas: 1

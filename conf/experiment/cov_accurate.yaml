@@ -1,5 +1,5 @@
 # @package _global_
-# A frozen DINOv2-S under the context net, beside what the encoder's own embedding retrieves.
+# A frozen DINOv2-S under the context net, beside what the encoder's own embedding retrieves and ranks.
 defaults:
   - override /features: encoder
   - override /embedding: joint
@@ -30,6 +30,10 @@ parts:
   mean: {_target_: scenecov.retrieval.MeanFeatures}
   plain_search: {_target_: scenecov.retrieval.ExampleSearch, backend: "${search.backend}"}
   no_scorers: {method: null, scored: cov, scorers: {}}
+  plain_svm:  # LIBSVM's usual C, not tuned
+    method: svm
+    scored: embedding
+    scorers: {svm: {_target_: scenecov.retrieval.CategorySVM, C: 1.0}}
 rows:
   cov_accurate: {}
   unexpanded:
@@ -41,7 +45,7 @@ rows:
     optional: true
     classifier: null
     embedding: ${parts.mean}
-    retrieval: ${parts.no_scorers}
+    retrieval: ${parts.plain_svm}
     search: ${parts.plain_search}
   encoder_expanded:
     optional: true

@@ -7,35 +7,33 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor
 
-from scenecov.ops import knn
+from scenecov.data.looks import same_photos
 
 ALWAYS_TRAINING, UNUSED = -1, -2
-_SAME_PICTURE = (
-    0.04  # RMS difference between standardised thumbnails: saving again gives about .01, other photos over .2
-)
 
 
-def copies(thumbnails: Tensor) -> list[tuple[int, int]]:
-    """Pairs of photos that are the same picture, even if resized or saved again, from ``(N, ...)`` uint8 thumbnails."""
-    flat = thumbnails.flatten(1).float()
-    # The floor keeps the noise of a flat photo from being blown up, and the mean tells flat photos apart.
-    level = flat.mean(1, keepdim=True)
-    shapes = (flat - level) / flat.std(1, keepdim=True).clamp(min=16) + level / 255
-    distances, near = knn(shapes, shapes, min(4, len(shapes)))
-    pairs = (distances < _SAME_PICTURE * shapes.shape[1] ** 0.5).nonzero().tolist()
-    return [(photo, int(near[photo, rank])) for photo, rank in pairs if near[photo, rank] != photo]
-
-
-def units(groups: Sequence[Hashable | None], pairs: Sequence[tuple[int, int]]) -> list[int]:
+def units(groups: Sequence[Hashable | None], looks: Tensor) -> list[int]:
     """A number for each photo, the same for photos that a group or a chain of copies ties together."""
+    first_of_group: dict[Hashable, int] = {}
+    numbers = torch.arange(len(groups))
+    for photo, group in enumerate(groups):
+        if group is not None:
+            numbers[photo] = first_of_group.setdefault(group, photo)
+    for photos, copies in same_photos(looks, looks):
+        numbers = _merged(numbers, numbers[photos], numbers[copies])
+    return numbers.tolist()
+
+
+def _merged(numbers: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """``numbers``, once each unit in ``first`` is one with the unit beside it in ``second``."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    first: dict[Hashable, int] = {}
-    links = [(photo, photo if group is None else first.setdefault(group, photo)) for photo, group in enumerate(groups)]
-    ends = tuple(zip(*links, *pairs, strict=True))
-    graph = coo_array(([1] * len(ends[0]), ends), shape=(len(groups), len(groups)))
-    return connected_components(graph, directed=False)[1].tolist()
+    apart = first != second
+    ends = first[apart].numpy(), second[apart].numpy()
+    links = coo_array((apart[apart].numpy(), ends), shape=(len(numbers), len(numbers)))
+    _, merged = connected_components(links, directed=False)
+    return torch.from_numpy(merged).long()[numbers]
 
 
 def assign_folds(
@@ -46,17 +44,25 @@ def assign_folds(
     for photo, number in enumerate(unit):
         members[number].append(photo)
     lots = [hashlib.sha256(f"{seed} {name}".encode(errors="surrogateescape")).digest() for name in names]
+
+    def largest_first_then_by_lot(photos: list[int]) -> tuple[int, bytes]:
+        return -len(photos), min(lots[photo] for photo in photos)
+
     filled = [Counter[Hashable]() for _ in range(folds)]
     assigned = torch.empty(len(names), dtype=torch.int64)
-    for photos in sorted(members.values(), key=lambda photos: (-len(photos), min(lots[photo] for photo in photos))):
-        _, _, fold = min((sum(has[strata[p]] for p in photos), has.total(), fold) for fold, has in enumerate(filled))
-        filled[fold].update(strata[photo] for photo in photos)
+    for photos in sorted(members.values(), key=largest_first_then_by_lot):
+        own_strata = [strata[photo] for photo in photos]
+        crowding = [(sum(held[stratum] for stratum in own_strata), held.total()) for held in filled]
+        fold = crowding.index(min(crowding))
+        filled[fold].update(own_strata)
         assigned[photos] = fold
     return assigned
 
 
 def fixed_split(tested: Sequence[bool], unit: Sequence[int]) -> Tensor:
     """Fold 0 for the test photos. The others are for training, except copies and group-mates of test photos."""
-    held = {number for number, test in zip(unit, tested, strict=True) if test}
-    pairs = zip(unit, tested, strict=True)
-    return torch.tensor([0 if test else UNUSED if number in held else ALWAYS_TRAINING for number, test in pairs])
+    is_tested, numbers = torch.tensor(tested), torch.tensor(unit)
+    assigned = torch.full_like(numbers, ALWAYS_TRAINING)
+    assigned[torch.isin(numbers, numbers[is_tested])] = UNUSED
+    assigned[is_tested] = 0
+    return assigned

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from scenecov.data.mask_regions import region_shares
 from scenecov.data.text_files import fold_name
 from scenecov.errors import InputError, choices, listing
-from scenecov.ops.grid import region_areas, region_counts
+from scenecov.layout import DEFAULT_GRID, Grid
 
-GRID = (10, 10)
+GRID = DEFAULT_GRID
 PURE = 0.75
 UNLABELLED = frozenset(["void", "unlabelled", "unlabeled", "ignore", "background", "_background_", "__ignore__"])
 
@@ -57,12 +58,9 @@ class RegionLabels:
         return RegionLabels((concepts[:, None] == numbers[:, None, None]).float(), numbers == numbers[:, None])
 
 
-def mask_shares(masks: Tensor, kinds: int) -> Tensor:
-    """``(N, H, W)`` masks of kind numbers from 1, with 0 for unlabelled, as shares ``(N, kinds, 10, 10)``."""
-    if masks.shape[1] < GRID[0] or masks.shape[2] < GRID[1]:
-        masks = masks.repeat_interleave(GRID[0], 1).repeat_interleave(GRID[1], 2)
-    counts = region_counts(masks, kinds + 1, GRID)[:, 1:]
-    return counts / region_areas(masks.shape[1], masks.shape[2], GRID, masks.device)
+def mask_shares(masks: Tensor, kinds: int, grid: Grid = DEFAULT_GRID) -> Tensor:
+    """``(N, H, W)`` masks of kind numbers from 1, with 0 for unlabelled, as shares ``(N, kinds, rows, cols)``."""
+    return region_shares(masks, kinds + 1, grid)[:, 1:]
 
 
 def meanings_of(

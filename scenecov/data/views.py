@@ -33,16 +33,19 @@ class Views:
 
         draw = random.Random(f"{photo} {view} colour")
         image = resize(self._cut(image, photo, view)[None], image.shape[1:]).float() / 255
-        gains = torch.tensor([2 ** draw.gauss(0, self.color / 3) for _ in range(3)]) * 2 ** draw.gauss(0, self.color)
+        white_balance = torch.tensor([2 ** draw.gauss(0, self.color / 3) for _ in range(3)])
+        gains = white_balance * 2 ** draw.gauss(0, self.color)
         if draw.random() < self.dusk:
             warmth = draw.uniform(-0.15, 0.25)
             gains *= torch.tensor([1 + warmth, 1, 1 - warmth]) * draw.uniform(0.35, 0.7)
-        image = enhance.adjust_gamma((image * gains[:, None, None]).clamp(0, 1), 2 ** draw.gauss(0, self.color))
+        image = (image * gains[:, None, None]).clamp(0, 1)
+        image = enhance.adjust_gamma(image, 2 ** draw.gauss(0, self.color))
         image = enhance.adjust_saturation_with_gray_subtraction(image, 2 ** draw.gauss(0, 2 * self.color))
         if draw.random() < self.grey:
             image = color.rgb_to_grayscale(image).expand(-1, 3, -1, -1)
         if draw.random() < self.blur:
-            image = filters.gaussian_blur2d(image, 9, (draw.uniform(0.6, 2.0),) * 2)
+            sigma = draw.uniform(0.6, 2.0)
+            image = filters.gaussian_blur2d(image, 9, (sigma, sigma))
         return (image[0] * 255).round().clamp(0, 255).byte()
 
     def mask(self, mask: Tensor, photo: str, view: int) -> Tensor:
@@ -56,6 +59,6 @@ class Views:
             for axis in (1, 2):
                 share = draw.uniform(self.crop, 1)
                 start, length = draw.uniform(0, 1 - share), image.shape[axis]
-                first = round(start * length)
-                image = image.narrow(axis, first, max(1, round((start + share) * length) - first))
+                first, end = round(start * length), round((start + share) * length)
+                image = image.narrow(axis, first, max(1, end - first))
         return image.flip(2) if view % 2 else image

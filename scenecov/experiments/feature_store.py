@@ -25,13 +25,21 @@ def learns(feature: nn.Module) -> bool:
     return hasattr(feature, "learn" if isinstance(feature, Composite) else "fit")
 
 
+def is_trainable(feature: nn.Module) -> bool:
+    """Whether gradient descent changes anything in ``feature``."""
+    return any(parameter.requires_grad for parameter in feature.parameters())
+
+
 def is_fixed(feature: nn.Module) -> bool:
     """Whether nothing in ``feature`` is fitted or trained."""
-    return not any(map(learns, feature.modules())) and not any(p.requires_grad for p in feature.parameters())
+    return not any(learns(step) for step in feature.modules()) and not is_trainable(feature)
 
 
 def _together(batches: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
-    return tuple(map(join, zip(*batches, strict=True))) if isinstance(batches[0], tuple) else join(batches)
+    """Join tensors, or tuples of tensors place by place."""
+    if isinstance(batches[0], tuple):
+        return tuple(join(same_place) for same_place in zip(*batches, strict=True))
+    return join(batches)
 
 
 class FeatureStore:
@@ -50,32 +58,43 @@ class FeatureStore:
     def key(self, feature: nn.Module) -> str:
         """A digest of ``feature`` as it was when first seen, before any fitting."""
         if feature not in self._keys:
-            self._keys[feature] = digest(module_digest(feature), self.photos.key)
+            self._keys[feature] = digest(module_digest(feature), self.photos.pixels_key)
         return self._keys[feature]
 
     def trained(self, feature: nn.Module) -> None:
         """Note that gradient descent changed ``feature``, so that nothing known of it holds."""
         for part in feature.modules():
-            if any(parameter.requires_grad for parameter in part.parameters()):
+            if is_trainable(part):
                 self._keys.pop(part, None)
 
     def fit(self, feature: nn.Module, training: Tensor) -> None:
         """Fit every step of ``feature`` on the ``training`` photos, unless an equal step has been in this fold."""
-        key = self.key(feature) if learns(feature) else ""
-        for part in feature.inputs() if isinstance(feature, Composite) else []:
-            self.fit(part, training)
-        if not key:
-            return
+        if learns(feature):
+            self.key(feature)  # taken now, before its inputs change
+        if isinstance(feature, Composite):
+            for part in feature.inputs():
+                self.fit(part, training)
+        if learns(feature):
+            self._fit_step(feature, training)
+
+    def _fit_step(self, feature: nn.Module, training: Tensor) -> None:
+        key = self.key(feature)
         if key in self._states and isinstance(feature, Composite):
             feature.load_state_dict(self._states[key])
             return
         chosen = training[photos_to_fit(feature, len(training), self.photos.category[training])]
-        categories, step = self.photos.category[chosen].to(self.device), feature  # type: (Tensor, Any)
+        categories = self.photos.category[chosen].to(self.device)
+        step: Any = feature
         if isinstance(feature, Composite):
-            step.learn(*(self.gather(part, chosen) for part in feature.inputs()), categories)
+            inputs = [self.gather(part, chosen) for part in feature.inputs()]
+            step.learn(*inputs, categories)
         else:
             pixels = self.photos.pixels(chosen.tolist(), [0] * len(chosen)).to(self.device)
-            step.fit(*(pixels, categories)[: len(inspect.signature(step.fit).parameters)])
+            takes_categories = len(inspect.signature(step.fit).parameters) > 1
+            if takes_categories:
+                step.fit(pixels, categories)
+            else:
+                step.fit(pixels)
             self._outputs.pop(key, None)
         self._states[key] = feature.state_dict()
 
@@ -94,34 +113,54 @@ class FeatureStore:
         with tempfile.TemporaryFile(dir=self.photos.cache) as file:
             for _, values in self.batches(feature, photos):
                 file.write(values.float().movedim(1, 3).contiguous().cpu().numpy().data)
-            shape = len(photos), *values.shape[2:], values.shape[1]
-            return torch.from_numpy(np.memmap(file, np.float32, "r+", shape=shape)).movedim(3, 1)
+            _, channels, rows, cols = values.shape
+            channels_last = np.memmap(file, np.float32, "r+", shape=(len(photos), rows, cols, channels))
+            return torch.from_numpy(channels_last).movedim(3, 1)
 
     @torch.no_grad()
     def get(self, feature: nn.Module, photos: Sequence[int], views: Sequence[int]) -> Any:
         """What ``feature`` gives for those views of those photos."""
-        if learns(feature) or (not isinstance(feature, Composite) and not is_fixed(feature)):
-            kept: Shelf | dict[str, Entry] = self._outputs.setdefault(self.key(feature), {})
-        elif isinstance(feature, Composite) or not getattr(feature, "cached", True):
+        kept = self._keeper(feature)
+        if kept is None:
             return self._compute(feature, photos, views)
-        else:
-            key = self.key(feature)
-            kept = self._shelves.get(key) or self._shelves.setdefault(key, Shelf(self.photos.cache / "features" / key))
         names = [self.photos.entry_name(photo, view) for photo, view in zip(photos, views, strict=True)]
-        entries: list[Any] = [kept.get(name) for name in names]
+        entries = [kept.get(name) for name in names]
         if missing := [place for place, entry in enumerate(entries) if entry is None]:
-            fresh = self._compute(feature, [photos[place] for place in missing], [views[place] for place in missing])
-            parts = [part.cpu() for part in (fresh if isinstance(fresh, tuple) else (fresh,))]
-            for place, entry in zip(missing, zip(*parts, strict=True), strict=True):
-                if not all(part.isfinite().all() for part in entry if part.is_floating_point()):
-                    raise InputError(
-                        f"{type(feature).__name__} gives NaN or infinity for {self.photos.samples[photos[place]].path}."
-                    )
-                kept[names[place]] = entries[place] = entry
+            fresh = self._entries(feature, [photos[place] for place in missing], [views[place] for place in missing])
+            for place, entry in zip(missing, fresh, strict=True):
+                kept[names[place]] = entry
+                entries[place] = entry
         values = tuple(part.to(self.device) for part in _together(entries, torch.stack))
         return values if len(values) > 1 else values[0]
 
+    def _keeper(self, feature: nn.Module) -> Shelf | dict[str, Entry] | None:
+        """Where the outputs of ``feature`` are kept: on disk, in memory for this fold, or nowhere."""
+        if isinstance(feature, Composite) and not learns(feature):
+            return None  # it only combines outputs that are kept themselves
+        key = self.key(feature)
+        if not is_fixed(feature):
+            return self._outputs.setdefault(key, {})
+        if not getattr(feature, "cached", True):
+            return None
+        if key not in self._shelves:
+            self._shelves[key] = Shelf(self.photos.cache / "features" / key)
+        return self._shelves[key]
+
+    def _entries(self, feature: nn.Module, photos: Sequence[int], views: Sequence[int]) -> Iterator[Entry]:
+        """Each photo's outputs, newly computed and on the CPU."""
+        outputs = self._compute(feature, photos, views)
+        if not isinstance(outputs, tuple):
+            outputs = (outputs,)
+        parts = [part.cpu() for part in outputs]
+        for place, photo in enumerate(photos):
+            entry = tuple(part[place] for part in parts)
+            if not all(part.isfinite().all() for part in entry if part.is_floating_point()):
+                path = self.photos.samples[photo].path
+                raise InputError(f"{type(feature).__name__} gives NaN or infinity for {path}.")
+            yield entry
+
     def _compute(self, feature: nn.Module, photos: Sequence[int], views: Sequence[int]) -> Any:
         if isinstance(feature, Composite):
-            return feature.combine(*(self.get(part, photos, views) for part in feature.inputs()))
+            inputs = [self.get(part, photos, views) for part in feature.inputs()]
+            return feature.combine(*inputs)
         return feature(self.photos.pixels(photos, views).to(self.device))

@@ -13,6 +13,8 @@ from scenecov.data.text_files import write_table
 from scenecov.experiments.results import RowResult, metric_names
 from scenecov.terminal import print_table, say
 
+_MOST_WITH_ERRORS = 3  # rows of a printed table that has room for standard errors
+
 
 def write_settings(folder: Path, settings: dict[str, Any], note: str) -> None:
     """``config.yaml`` and ``versions.json``."""
@@ -42,12 +44,15 @@ def write_results(
     photos = results[0].photos
     note = _noted(photos.dataset.note)
     lines = [line | note for result in results for line in result.predictions()]
-    header = sorted(dict.fromkeys(key for line in lines for key in line), key=lambda key: key == "note")
-    write_table(folder / "predictions.csv", header, ([line.get(key) for key in header] for line in lines))
+    header = list(dict.fromkeys(key for line in lines for key in line if key not in note))
+    header += note  # last, since it is long
+    cells = ([line.get(key) for key in header] for line in lines)
+    write_table(folder / "predictions.csv", header, cells)
     metrics = note | {
         "format": 1,
         "experiment": settings["name"],
         "data": photos.dataset.name,
+        "data_digest": photos.data_digest,
         "photos": len(photos),
         "scored_photos": len(results[0].category),
         "folds": len(results[0].metrics["per_fold"]),
@@ -66,19 +71,20 @@ def print_summary(results: Sequence[RowResult], folder: Path) -> None:
     names = metric_names([result.metrics for result in results])
 
     def cell(result: RowResult, name: str) -> str:
-        error = result.error(name) if len(results) <= 3 else None
-        return (
-            ""
-            if name not in result.metrics
-            else f"{result.metrics[name]:.3f}" + ("" if error is None else f" ± {error:.3f}")
-        )
+        if name not in result.metrics:
+            return ""
+        value, error = f"{result.metrics[name]:.3f}", result.error(name)
+        if error is None or len(results) > _MOST_WITH_ERRORS:
+            return value
+        return f"{value} ± {error:.3f}"
 
     if len(results) <= len(names):
-        print_table(
-            ["metric", *(r.name for r in results)], [[name, *(cell(r, name) for r in results)] for name in names]
-        )
+        header = ["metric"] + [result.name for result in results]
+        lines = [[name] + [cell(result, name) for result in results] for name in names]
     else:
-        print_table(["row", *names], [[r.name, *(cell(r, name) for name in names)] for r in results])
+        header = ["row", *names]
+        lines = [[result.name] + [cell(result, name) for name in names] for result in results]
+    print_table(header, lines)
     if note := results[0].photos.dataset.note:
         print(note)
     say(f"Wrote {folder / 'report.html'}, with the other outputs beside it.")

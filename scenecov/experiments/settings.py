@@ -1,15 +1,25 @@
-"""From a Hydra config to the methods that a run compares."""
+"""From a Hydra config to a run's size and grid, and the methods that it compares."""
 
 import inspect
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
 from scenecov.errors import InputError, choices, listing
 from scenecov.experiments.photo_set import PhotoSet
+from scenecov.ops.images import MIN_SIDE
 
 ANNOTATED = "annotated"  # as a classifier: take the concept map from the region labels
+MAX_CELLS = 128  # along a side of the grid
+
+
+class Layout(NamedTuple):
+    """Each field is the config's key of that name, down and across."""
+
+    size: tuple[int, int]
+    grid: tuple[int, int]
+    label_grid: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,15 @@ class Method:
     training: dict[str, Any]
     trainer: dict[str, Any]
     region_labels: float
+    optional: bool = False  # a row's own: it is left out where the data lacks its labels
+
+    @property
+    def has_classifier(self) -> bool:
+        """Whether it learns to classify regions, as against taking their labels or having no concepts."""
+        return isinstance(self.classifier, dict)
+
+
+_ROW_KEYS = [field.name for field in fields(Method) if field.name not in ("name", "optional")]
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
@@ -33,45 +52,60 @@ def plain(config: DictConfig) -> dict[str, Any]:
     return resolved
 
 
-def methods_of(config: dict[str, Any], photos: PhotoSet) -> list[Method]:
-    """The rows to run, once each is known to have the labels that it needs."""
-    keys = [field.name for field in fields(Method)][1:]
-    rows = {str(name): row or {} for name, row in (config["rows"] or {config["name"]: {}}).items()}
-    only = [config["only"]] if isinstance(config["only"], str) else config["only"]
-    for name in only or []:
+def layout_of(settings: dict[str, Any]) -> Layout:
+    size = _pair(settings, "size", "[HEIGHT,WIDTH]", MIN_SIDE)
+    return Layout(size, _grid(settings, "grid", size), _grid(settings, "label_grid", size))
+
+
+def _pair(settings: dict[str, Any], key: str, form: str, least: int) -> tuple[int, int]:
+    value = settings[key]
+    is_pair = isinstance(value, list) and len(value) == 2
+    if not is_pair or not all(type(number) is int and number >= least for number in value):
+        raise InputError(f"{key} must be {form}, two whole numbers of at least {least}; got {value!r}.")
+    return value[0], value[1]
+
+
+def _grid(settings: dict[str, Any], key: str, size: tuple[int, int]) -> tuple[int, int]:
+    rows, cols = _pair(settings, key, "[ROWS,COLS]", 1)
+    if max(rows, cols) > MAX_CELLS:
+        raise InputError(f"{key}=[{rows},{cols}] is past the limit of {MAX_CELLS} regions along a side.")
+    if rows > size[0] or cols > size[1]:
+        raise InputError(f"{key}=[{rows},{cols}] has more regions than size=[{size[0]},{size[1]}] has pixels.")
+    return rows, cols
+
+
+def methods_of(settings: dict[str, Any]) -> list[Method]:
+    """The rows that the settings ask for, whatever the data."""
+    rows = {str(name): row or {} for name, row in (settings["rows"] or {}).items()}
+    rows = rows or {settings["name"]: {}}
+    only = [settings["only"]] if isinstance(settings["only"], str) else settings["only"]
+    if not only:
+        return [_method(name, row, settings) for name, row in rows.items()]
+    for name in only:
         if name not in rows:
             raise InputError(f"only: there is no row {name!r}. {choices(name, rows)}")
-    labelled, methods = bool(photos.labels().shares.any()), []
-    for name in only or rows:
-        row = dict(rows[name])
-        optional = row.pop("optional", False)
-        if unknown := [key for key in row if key not in keys]:
-            raise InputError(f"The row {name} sets {unknown[0]!r}, which a row cannot. {choices(unknown[0], keys)}")
-        method = Method(name, **{key: row.get(key, config[key]) for key in keys})
-        if config.get("halves") and isinstance(method.classifier, dict):
-            method = replace(
-                method, classifier={"_target_": "scenecov.concepts.Halves", "classifier": method.classifier}
-            )
-        if optional and not only and (not labelled if method.classifier else len(photos.categories) < 2):
-            continue
-        if method.classifier and not labelled:
-            raise InputError(
-                f"{name} needs region labels, and this data has none. {' '.join(photos.notices[:2])} "
-                "For photos with categories alone, use +experiment=bow_images."
-            )
-        _check(method, photos)
-        methods.append(method)
-    return methods
+    return [_method(name, rows[name] | {"optional": False}, settings) for name in only]
 
 
-def _check(method: Method, photos: PhotoSet) -> None:
+def _method(name: str, row: dict[str, Any], settings: dict[str, Any]) -> Method:
+    if unknown := [key for key in row if key not in _ROW_KEYS and key != "optional"]:
+        raise InputError(f"The row {name} sets {unknown[0]!r}, which a row cannot. {choices(unknown[0], _ROW_KEYS)}")
+    inherited = {key: settings[key] for key in _ROW_KEYS}
+    method = Method(name, **(inherited | row))
+    if settings.get("halves") and method.has_classifier:
+        if settings["grid"][0] < 2:
+            raise InputError(f"{name}: halves needs a grid of two or more rows. Set halves=false.")
+        method = replace(method, classifier={"_target_": "scenecov.concepts.Halves", "classifier": method.classifier})
+    _check(method)
+    return method
+
+
+def _check(method: Method) -> None:
     if isinstance(method.classifier, str) and method.classifier != ANNOTATED:
         raise InputError(f"{method.name}: a classifier is a config with a _target_, {ANNOTATED} or null.")
-    if not isinstance(method.classifier, dict) and len(photos.categories) < 2:
-        raise InputError(f"{method.name} ranks photos by category, so it needs two or more. Set data.categories.")
     if not isinstance(method.region_labels, int | float) or not 0 < method.region_labels <= 1:
         raise InputError(f"region_labels is a share above 0 and up to 1, got {method.region_labels!r}.")
-    if isinstance(method.classifier, dict):
+    if method.has_classifier:
         from lightning import Trainer
 
         from scenecov.training import SceneModule
@@ -80,3 +114,22 @@ def _check(method: Method, photos: PhotoSet) -> None:
             known = [*inspect.signature(kind).parameters, "checkpoints"]
             if unknown := [key for key in getattr(method, group) if key not in known]:
                 raise InputError(f"{group} has no setting {listing(unknown)}. {choices(unknown[0], known)}")
+
+
+def methods_for(photos: PhotoSet, methods: list[Method]) -> list[Method]:
+    """The methods that have the labels that they need. One that lacks them is refused, unless it is optional."""
+    labelled, categorised = bool(photos.labels().shares.any()), len(photos.categories) > 1
+    kept = []
+    for method in methods:
+        has_main_labels = labelled if method.classifier else categorised
+        if method.optional and not has_main_labels:
+            continue
+        if method.classifier and not labelled:
+            raise InputError(
+                f"{method.name} needs region labels, and this data has none. {' '.join(photos.notices[:2])} "
+                "For photos with categories alone, use +experiment=bow_images."
+            )
+        if not method.has_classifier and not categorised:
+            raise InputError(f"{method.name} ranks photos by category, so it needs two or more. Set data.categories.")
+        kept.append(method)
+    return kept

@@ -12,7 +12,9 @@ def region_loss(logits: Tensor, labels: RegionLabels, weights: Tensor | None = N
 
     ``logits`` is ``(B, C, rows, cols)``, and ``weights`` ``(K,)`` weighs each kind of label. With no label it is 0.
     """
-    shares = labels.shares.movedim(1, 3) if weights is None else labels.shares.movedim(1, 3) * weights
+    shares = labels.shares.movedim(1, 3)
+    if weights is not None:
+        shares = shares * weights
     with torch.autocast(logits.device.type, enabled=False):
         allowed = logits.movedim(1, 3).float().softmax(3) @ labels.allowed.float().T
     return -(shares * (allowed + 1e-12).log()).sum() / shares.sum().clamp(min=1e-6)
@@ -27,8 +29,10 @@ def retrieval_loss(cov: Tensor, categories: Tensor, temperature: float = 0.1) ->
     with torch.autocast(cov.device.type, enabled=False):
         closeness = -(cov.float()[:, None] - cov.float()).square().sum(2) / temperature
     known = categories >= 0
-    others = known[:, None] & known & ~torch.eye(len(cov), dtype=torch.bool, device=cov.device)
+    itself = torch.eye(len(cov), dtype=torch.bool, device=cov.device)
+    others = known[:, None] & known & ~itself
     alike = others & (categories[:, None] == categories)
-    chances = F.log_softmax(closeness.masked_fill(~others, -1e4), 1).masked_fill(~alike, -1e4).logsumexp(1)
+    log_chance_of_each = F.log_softmax(closeness.masked_fill(~others, -1e4), 1)
+    log_chance_of_alike = log_chance_of_each.masked_fill(~alike, -1e4).logsumexp(1)
     asked = alike.any(1)
-    return -(chances * asked).sum() / asked.sum().clamp(min=1)
+    return -(log_chance_of_alike * asked).sum() / asked.sum().clamp(min=1)

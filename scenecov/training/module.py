@@ -1,6 +1,7 @@
 """The LightningModule that trains a model's classifier, and its features if they can be trained."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader, Sampler
 
@@ -17,6 +19,7 @@ from scenecov.data.labels import RegionLabels
 from scenecov.errors import InputError
 from scenecov.model import SceneModel
 from scenecov.training.losses import region_loss, retrieval_loss
+from scenecov.training.processes import has_several_processes
 
 
 @dataclass
@@ -56,9 +59,10 @@ class SceneModule(lightning.LightningModule):
         amounts = self.shares[0].sum((0, 2, 3))
         self.register_buffer("weights", (amounts + 1e-3 * amounts.sum() + 1e-9) ** -balance, persistent=False)
         self.register_buffer("allowed", data.labels[0].allowed, persistent=False)
-        self.photos = (
-            self.shares[0].flatten(1).any(1).cpu() | ((data.categories.cpu() >= 0) & (retrieval > 0))
-        ).nonzero()[:, 0]
+        useful = self.shares[0].flatten(1).any(1).cpu()  # a photo with region labels
+        if retrieval > 0:
+            useful |= data.categories.cpu() >= 0
+        self.photos = useful.nonzero()[:, 0]
         if not len(self.photos):
             raise InputError("No training photo has region labels.")
 
@@ -74,12 +78,10 @@ class SceneModule(lightning.LightningModule):
     def training_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         inputs, shares, categories = batch
         assert self.model.classifier is not None and self.model.pooling is not None
-        logits = self.model.classifier(self.model.features(inputs) if self.data.pixels else inputs)
-        losses = {
-            "region_loss": region_loss(
-                logits, RegionLabels(shares, self.get_buffer("allowed")), self.get_buffer("weights")
-            )
-        }
+        features = self.model.features(inputs) if self.data.pixels else inputs
+        logits = self.model.classifier(features)
+        labels = RegionLabels(shares, self.get_buffer("allowed"))
+        losses = {"region_loss": region_loss(logits, labels, self.get_buffer("weights"))}
         if self.retrieval:
             cov = self.model.pooling(logits.float().softmax(1))
             losses["retrieval_loss"] = retrieval_loss(cov, categories, self.temperature)
@@ -108,7 +110,9 @@ class SceneModule(lightning.LightningModule):
 
 
 def _one_cycle(done: float) -> float:
-    return max(0.0, min(0.05 + done / 0.1, (1 - done) / 0.9, 1))
+    """The share of the full learning rate, when the share ``done`` of the steps are taken."""
+    rising, falling = 0.05 + done / 0.1, (1 - done) / 0.9
+    return max(0.0, min(rising, falling, 1))
 
 
 class _Draws(Sampler[int]):
@@ -118,13 +122,15 @@ class _Draws(Sampler[int]):
         self.photos, self.views, self.seed, self.trainer = photos, views, seed, trainer
 
     def __len__(self) -> int:
-        return -(-len(self.photos) // self.trainer.world_size)
+        return math.ceil(len(self.photos) / self.trainer.world_size)
 
     def __iter__(self) -> Iterator[int]:
         epoch = self.trainer.current_epoch
         order = torch.randperm(len(self.photos), generator=torch.Generator().manual_seed(self.seed * 7919 + epoch))
-        order = order[(torch.arange(len(self)) * self.trainer.world_size + self.trainer.global_rank) % len(order)]
-        yield from (self.photos[order] * self.views + (order + epoch) % self.views).tolist()
+        own_turns = torch.arange(len(self)) * self.trainer.world_size + self.trainer.global_rank
+        places = order[own_turns % len(order)]
+        views = (places + epoch) % self.views
+        yield from (self.photos[places] * self.views + views).tolist()
 
 
 class _Tick(lightning.Callback):
@@ -163,12 +169,15 @@ def train(
     With ``checkpoints``, a checkpoint is kept in that folder after each epoch, and training resumes from one found
     there.
     """
-    device, callbacks = torch.device(device), list(options.pop("callbacks", None) or [])
-    callbacks += [_Tick(tick)] if tick else []
+    device = torch.device(device)
+    callbacks = list(options.pop("callbacks", None) or [])
+    if tick:
+        callbacks.append(_Tick(tick))
     last = None
     if checkpoints is not None:
         callbacks.append(lightning.pytorch.callbacks.ModelCheckpoint(checkpoints, "last", enable_version_counter=False))
-        last = checkpoints / "last.ckpt" if (checkpoints / "last.ckpt").exists() else None
+        if (checkpoints / "last.ckpt").exists():
+            last = checkpoints / "last.ckpt"
     defaults: dict[str, Any] = {
         "max_epochs": 20,
         "logger": False,
@@ -178,9 +187,22 @@ def train(
     options = {**defaults, "accelerator": device.type, "devices": 1, **options}
     if options["devices"] == 1 and device.type == "cuda" and device.index is not None:
         options["devices"] = [device.index]
+    if not has_several_processes(options, device):
+        options["plugins"] = _outside_any_cluster(options.get("plugins"))
     with _quiet():
         trainer = lightning.Trainer(
             callbacks=callbacks, enable_checkpointing=checkpoints is not None, use_distributed_sampler=False, **options
         )
         trainer.fit(module.train(), ckpt_path=last, weights_only=True)
     module.model.to(device).eval()
+
+
+def _outside_any_cluster(plugins: Any) -> list[Any]:
+    """Lightning would find SLURM by itself, and take a lone process for one of the job's tasks."""
+    if not isinstance(plugins, list):
+        plugins = [] if plugins is None else [plugins]
+    if any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+        return plugins
+    alone = LightningEnvironment()
+    alone.set_global_rank(0)  # Lightning reads a rank when it is imported, and only rank 0 writes logs
+    return [*plugins, alone]

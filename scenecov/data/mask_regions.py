@@ -1,0 +1,49 @@
+"""How much of each region of a grid each value of a mask covers, whatever the mask's size."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scenecov.layout import Grid, overlaps
+from scenecov.ops.grid import cell_of
+
+# Regions with this many pixels along a side end at whole pixels, as the features' regions do. That moves an edge by
+# under 4% of a region. In smaller regions, a pixel that an edge crosses is shared.
+_WHOLE_PIXELS = 25
+
+
+class _Pieces(NamedTuple):
+    """One side of a mask, cut at the edges of both pixels and cells."""
+
+    pixel: Tensor
+    cell: Tensor
+    length: Tensor
+
+
+@lru_cache(maxsize=64)
+def _pieces(pixels: int, cells: int, device: torch.device) -> _Pieces:
+    if pixels >= _WHOLE_PIXELS * cells:
+        pixel = torch.arange(pixels, device=device)
+        return _Pieces(pixel, cell_of(pixel, pixels, cells), torch.ones_like(pixel))
+    lengths = torch.as_tensor(overlaps(pixels, cells), device=device)
+    cell, pixel = lengths.nonzero(as_tuple=True)
+    return _Pieces(pixel, cell, lengths[cell, pixel])
+
+
+def region_shares(masks: Tensor, values: int, grid: Grid) -> Tensor:
+    """``(N, H, W)`` whole numbers below ``values`` to ``(N, values, rows, cols)``, which sums to 1 in each region.
+
+    >>> region_shares(torch.tensor([[[0, 1, 1, 1, 1]]]), values=2, grid=(1, 2))[0, 1]
+    tensor([[0.6000, 1.0000]])
+    """
+    (count, height, width), (rows, cols) = masks.shape, grid
+    down, across = _pieces(height, rows, masks.device), _pieces(width, cols, masks.device)
+    slots = masks[:, down.pixel][:, :, across.pixel].long()  # each piece's value, and then its place in the result
+    slots *= rows * cols
+    slots += down.cell[:, None] * cols + across.cell
+    areas = (down.length[:, None] * across.length).expand_as(slots)
+    covered = slots.new_zeros(count, values * rows * cols).scatter_add_(1, slots.flatten(1), areas.flatten(1))
+    covered = covered.view(count, values, rows, cols)
+    return covered / covered.sum(1, keepdim=True)

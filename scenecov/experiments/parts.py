@@ -1,0 +1,80 @@
+"""Building a method's features and classifier, from its config or from the model in ``init``."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+
+from scenecov import spec
+from scenecov.errors import InputError
+from scenecov.experiments.feature_store import is_fixed, learns
+from scenecov.experiments.fingerprint import digest
+from scenecov.experiments.settings import Layout, Method
+from scenecov.features import Join, WordHistogram
+from scenecov.model import SceneModel
+
+
+class Parts:
+    """Builds unfitted parts on the run's grid, with the same first weights each time."""
+
+    def __init__(self, layout: Layout, device: torch.device, seed: int, start: SceneModel | None = None) -> None:
+        self.layout, self.device, self.seed, self.start = layout, device, seed, start
+        self._fixed: dict[str, nn.Module] = {}
+
+    def start_of(self, method: Method) -> SceneModel | None:
+        """The saved model that the method goes on from."""
+        return self.start if method.has_classifier else None
+
+    def features(self, method: Method) -> nn.Module:
+        """Fixed features are built once, since an encoder takes seconds to load."""
+        start = self.start_of(method)
+        key = digest(method.features, start is None)
+        if key in self._fixed:
+            return self._fixed[key]
+        torch.manual_seed(self.seed)
+        features = deepcopy(start.features) if start else spec.build(method.features, grid=self.layout.grid)
+        features = features.to(self.device).eval()
+        if is_fixed(features):
+            self._fixed[key] = features
+        return features
+
+    def classifier(self, method: Method, in_features: int, num_concepts: int) -> nn.Module | None:
+        if not method.has_classifier:
+            return None
+        if self.start is not None:
+            return deepcopy(self.start.classifier)
+        torch.manual_seed(self.seed)
+        return spec.build(method.classifier, grid=self.layout.grid, in_features=in_features, num_concepts=num_concepts)
+
+    def try_features(self, method: Method) -> None:
+        """Run a method's features on a blank image, which shows a wrong grid before any photo is opened."""
+        blank = torch.zeros(1, 3, *self.layout.size, dtype=torch.uint8, device=self.device)
+        for part, output in _outputs_before_fitting(self.features(method), blank):
+            self.check_features(method, part, output)
+
+    def check_features(self, method: Method, feature: nn.Module, output: object) -> None:
+        """Refuse an ``output`` of ``feature`` that the method cannot go on with."""
+        name, (rows, cols) = type(feature).__name__, self.layout.label_grid
+        if not isinstance(output, Tensor) or output.ndim != 4:
+            raise InputError(f"{method.name}: {name} must give features (B, D, rows, cols).")
+        if method.has_classifier and output.shape[2:] != (rows, cols):
+            raise InputError(
+                f"{method.name}: {name} gives features on a {output.shape[2]}×{output.shape[3]} grid, but the labels "
+                f"are on {rows}×{cols}. Set grid=[ROWS,COLS] for the whole run, and no other grid in its parts. "
+                "A part of your own gets it from `grid: ${grid}` in its config."
+            )
+
+
+def _outputs_before_fitting(feature: nn.Module, blank: Tensor) -> Iterator[tuple[nn.Module, object]]:
+    """The parts of ``feature`` whose grid is known without fitting, each with an output on that grid."""
+    if isinstance(feature, Join):
+        for part in feature.inputs():
+            yield from _outputs_before_fitting(part, blank)
+    elif isinstance(feature, WordHistogram):
+        grid = feature.grid if feature.pyramid is None else (1, 1)
+        yield feature, torch.empty(1, 0, *grid)
+    elif not any(learns(step) for step in feature.modules()):
+        with torch.no_grad():
+            output = feature(blank)
+        yield feature, output

@@ -1,0 +1,78 @@
+"""All that comes before the first fold. The quickest checks come first, so that a mistake costs little time."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from hydra.utils import instantiate
+from omegaconf import DictConfig
+from torch import Tensor
+
+from scenecov.data import Dataset, Views
+from scenecov.data.locations import cache_folder
+from scenecov.errors import InputError
+from scenecov.experiments.parts import Parts
+from scenecov.experiments.photo_set import PhotoSet
+from scenecov.experiments.settings import Layout, Method, layout_of, methods_for, methods_of, plain
+from scenecov.model import SceneModel, load
+from scenecov.terminal import progress, say
+
+
+class Plan(NamedTuple):
+    settings: dict[str, Any]  # the config, resolved
+    methods: list[Method]
+    parts: Parts
+    photos: PhotoSet
+    folds: Tensor  # of each photo
+
+
+def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
+    """What the model in ``init`` or the photos decide is written into ``config``, so that its other keys follow."""
+    start = _starting_model(config)
+    settings = plain(config)
+    layout = layout_of(settings)
+    dataset = instantiate(config.data, _convert_="all")
+    if start is not None:
+        _check_concepts(start, dataset)
+
+    parts = Parts(layout, device, config.seed, start)
+    asked_grey = config.grey
+    config.grey = bool(asked_grey)  # until the photos are seen; no grid depends on it
+    for method in methods_of(plain(config)):
+        parts.try_features(method)
+
+    photos = _open_photos(dataset, layout, settings, speak)
+    config.grey = photos.grey if asked_grey is None else asked_grey
+    trained_on = None if start is None else start.trained_on
+    try:
+        folds = photos.split(config.folds, config.split_seed, config.validation, trained_on)
+    finally:  # a notice may explain why the photos cannot be split
+        if speak:
+            for notice in [dataset.note, *photos.notices]:
+                say(notice, "yellow")
+    settings = plain(config)
+    return Plan(settings, methods_for(photos, methods_of(settings)), parts, photos, folds)
+
+
+def _starting_model(config: DictConfig) -> SceneModel | None:
+    if not config.init:
+        return None
+    start = load(str(config.init), plain(config)["trust"])
+    config.size = list(start.size)
+    config.grid = list(start.grid)
+    config.label_grid = list(start.grid)
+    return start
+
+
+def _check_concepts(start: SceneModel, dataset: Dataset) -> None:
+    if start.classifier is None or start.concepts != list(dataset.concepts):
+        raise InputError(
+            f"The model in init has the concepts {start.concepts}, and the data {list(dataset.concepts)}. "
+            "Set data.concepts to match."
+        )
+
+
+def _open_photos(dataset: Dataset, layout: Layout, settings: dict[str, Any], speak: bool) -> PhotoSet:
+    cache = Path(str(settings["cache_dir"])).expanduser() if settings["cache_dir"] else cache_folder()
+    with progress("Opening photos", speak) as tick:
+        return PhotoSet(dataset, layout.size, Views(**settings["views"]), cache, tick, layout.label_grid)
