@@ -21,8 +21,9 @@ def main(
     from scenecov.experiments.comparison import compare
 
     escape_unencodable()
+    names = [name.strip() for name in metrics.split(",") if name.strip()]
     try:
-        print(compare(folders, format, [name.strip() for name in metrics.split(",") if name.strip()]), end="")
+        print(compare(folders, format, names), end="")
     except InputError as error:
         fail(error)
 

@@ -10,8 +10,8 @@ from scenecov.layout import Grid, overlaps
 from scenecov.ops.grid import cell_of
 
 # Regions with this many pixels along a side end at whole pixels, as the features' regions do. That moves an edge by
-# under 4% of a region. In smaller regions, a pixel that an edge crosses is shared.
-_WHOLE_PIXELS = 25
+# at most 6% of a region. In smaller regions, a pixel that an edge crosses is shared.
+_WHOLE_PIXELS = 16
 
 
 class _Pieces(NamedTuple):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -19,30 +20,39 @@ from scenecov.retrieval.metrics import RECALLS, precision_curve
 
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 _RECALL = torch.arange(1, RECALLS + 1) / RECALLS
+_LEGEND_LINES = 24  # in each of its columns
+_DASHES = ("-", "--", ":")
 Curves = dict[str, Tensor]
 
 
 def address(picture: Figure | Image.Image) -> str:
     buffer = io.BytesIO()
     if isinstance(picture, Figure):
+        kind = "png"
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a name in a script that the font lacks
-            picture.savefig(buffer, format="png", dpi=100)
+            picture.savefig(buffer, format=kind, dpi=100)
     else:
-        picture.save(buffer, "JPEG", quality=85)
-    kind = "png" if isinstance(picture, Figure) else "jpeg"
+        kind = "jpeg"
+        picture.save(buffer, kind, quality=85)
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _panels(count: int, width: float = 2.6, height: float = 2.5, legend: int = 1) -> tuple[Figure, list[Any]]:
+def _panels(count: int, width: float, height: float, legend: int) -> tuple[Figure, list[Any]]:
+    """``count`` axes of that many inches each, with room beside them for ``legend`` entries."""
     cols = min(count, 4)
-    rows = -(-count // cols)
-    figure = Figure(
-        (max(cols * width, 4) + 2.2, max(rows * height + 0.4, 0.2 * min(legend, 24) + 0.4)), layout="constrained"
-    )
+    rows = math.ceil(count / cols)
+    whole_width = max(cols * width, 4) + 2.2
+    whole_height = max(rows * height, 0.2 * min(legend, _LEGEND_LINES)) + 0.4
+    figure = Figure((whole_width, whole_height), layout="constrained")
     axes = list(figure.subplots(rows, cols, squeeze=False, sharex=True, sharey=True).flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def _add_legend(figure: Figure, entries: dict[str, Any]) -> None:
+    columns = max(1, math.ceil(len(entries) / _LEGEND_LINES))
+    figure.legend(entries.values(), entries.keys(), loc="outside right upper", frameon=False, ncols=columns)
 
 
 def category_curves(result: RowResult, scorer: str) -> Curves:
@@ -56,38 +66,41 @@ def category_curves(result: RowResult, scorer: str) -> Curves:
 
 def example_curves(result: RowResult) -> Curves:
     """For each category, the mean precision at each recall of its photos as queries."""
+    return _category_means(result, "curve")
+
+
+def _category_means(result: RowResult, score: str) -> dict[str, Tensor]:
     members = {name: result.category == number for number, name in enumerate(result.photos.categories)}
-    return {name: result.scores["curve"][chosen].mean(0) for name, chosen in members.items() if chosen.any()}
+    return {name: result.scores[score][chosen].mean(0) for name, chosen in members.items() if chosen.any()}
 
 
 def curves_chart(panels: dict[str, Curves]) -> str:
     names = list(dict.fromkeys(name for curves in panels.values() for name in curves))
-    single = len(panels) == 1
-    figure, axes = _panels(len(panels), *((5.0, 3.6) if single else (2.6, 2.5)), legend=len(names))
+    width, height = (5.0, 3.6) if len(panels) == 1 else (2.6, 2.5)
+    figure, axes = _panels(len(panels), width, height, legend=len(names))
     colors, lines = matplotlib.colormaps["tab10"], {}
     for axis, (title, curves) in zip(axes, panels.items(), strict=True):
         for name, curve in curves.items():
-            place = names.index(name)
-            (lines[name],) = axis.plot(
-                _RECALL, curve, color=colors(place % 10), linestyle=("-", "--", ":")[place // 10 % 3]
-            )
+            lap, color = divmod(names.index(name), colors.N)  # when the colours run out, the dashes change
+            lines[name] = axis.plot(_RECALL, curve, color=colors(color), linestyle=_DASHES[lap % len(_DASHES)])[0]
         axis.set(title=title, xlim=(0, 1), ylim=(0, 1.02))
         axis.title.set_fontsize(9)
         axis.grid(alpha=0.25)
     figure.supxlabel("recall", fontsize=9)
     figure.supylabel("precision", fontsize=9)
-    figure.legend(lines.values(), lines.keys(), loc="outside right upper", frameon=False, ncols=-(-len(names) // 24))
+    _add_legend(figure, lines)
     return address(figure)
 
 
 def bars_chart(results: Sequence[RowResult], metrics: Sequence[str]) -> str:
     """Each row's value of each metric, with its standard error."""
     figure = Figure((2.2 * len(metrics) + 2.4, 0.26 * len(results) + 0.9), layout="constrained")
-    for axis, metric in zip(figure.subplots(1, len(metrics), squeeze=False, sharey=True)[0], metrics, strict=True):
-        values, errors = [r.metrics.get(metric, 0) for r in results], [r.error(metric) or torch.nan for r in results]
-        axis.barh(
-            range(len(results)), values, xerr=errors, color="#4f8fc0", tick_label=[r.name for r in results], capsize=2
-        )
+    axes = figure.subplots(1, len(metrics), squeeze=False, sharey=True)[0]
+    names = [result.name for result in results]
+    for axis, metric in zip(axes, metrics, strict=True):
+        values = [result.metrics.get(metric, 0) for result in results]
+        errors = [result.error(metric) or torch.nan for result in results]
+        axis.barh(range(len(results)), values, xerr=errors, color="#4f8fc0", tick_label=names, capsize=2)
         axis.set(title=metric, xlim=(0, 1), ylim=(len(results) - 0.4, -0.6))
         axis.title.set_fontsize(9)
     return address(figure)
@@ -95,13 +108,9 @@ def bars_chart(results: Sequence[RowResult], metrics: Sequence[str]) -> str:
 
 def prototypes_chart(result: RowResult) -> str:
     """Each category's mean held-out COV, an area to a bar."""
-    photos, cov = result.photos, result.scores["cov"]
-    means = {
-        name: cov[result.category == n].mean(0)
-        for n, name in enumerate(photos.categories)
-        if (result.category == n).any()
-    }
-    shown = [number for number in range(cov.shape[2]) if any(mean[:, number].max() >= 0.01 for mean in means.values())]
+    photos, means = result.photos, _category_means(result, "cov")
+    largest_shares = torch.cat(list(means.values())).amax(0)
+    shown = (largest_shares >= 0.01).nonzero()[:, 0].tolist()
     figure, axes = _panels(len(means), 2.4, 1.5, legend=len(shown))
     bars = {}
     for axis, (name, mean) in zip(axes, means.items(), strict=True):
@@ -118,5 +127,5 @@ def prototypes_chart(result: RowResult) -> str:
                 linewidth=0.3,
             )
         axis.set(title=name, xlim=(0, 1), ylim=(len(mean) - 0.5, -0.5), yticks=[])
-    figure.legend(bars.values(), bars.keys(), loc="outside right upper", frameon=False, ncols=-(-len(bars) // 24) or 1)
+    _add_legend(figure, bars)
     return address(figure)

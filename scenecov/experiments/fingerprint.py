@@ -38,7 +38,9 @@ def code_digest(name: str) -> str:
 
     Imports are followed within its own package and into code that is not installed. Others count by their version.
     """
-    own, waiting, seen = name.partition(".")[0], [name], dict[str, str]()
+    own = name.partition(".")[0]
+    waiting = [name]
+    seen: dict[str, str] = {}
     while waiting:
         current = waiting.pop()
         package = current.partition(".")[0]
@@ -67,10 +69,12 @@ def _source(name: str) -> Path | None:
         return None
     if found is None or not rest:
         return Path(found.origin) if found and found.origin else None
-    places = [Path(folder, *rest) for folder in found.submodule_search_locations or []]
-    return next(
-        (file for place in places for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file()), None
-    )
+    for folder in found.submodule_search_locations or []:
+        place = Path(folder, *rest)
+        for candidate in (place / "__init__.py", place.with_suffix(".py")):
+            if candidate.is_file():
+                return candidate
+    return None
 
 
 @cache
@@ -87,12 +91,19 @@ def _read(file: Path, name: str) -> tuple[str, list[str]]:
             home = resolve_name("." * node.level + (node.module or ""), package)
             members = [f"{home}.{alias.name}" for alias in node.names]
             imported += [member if _source(member) else home for member in members]
-            if "import_module" in [alias.name for alias in node.names] and package:  # it could load anything beside it
-                others = (path.relative_to(file.parent).with_suffix("") for path in file.parent.rglob("[!_]*.py"))
-                imported += [".".join([package, *other.parts]) for other in others]
+            if package and any(alias.name == "import_module" for alias in node.names):
+                imported += _modules_beside(file, package)  # it could load any of them
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value.value = ""  # a docstring
     return digest(ast.dump(tree)), imported
+
+
+def _modules_beside(file: Path, package: str) -> list[str]:
+    names = []
+    for path in file.parent.rglob("[!_]*.py"):
+        within = path.relative_to(file.parent).with_suffix("")
+        names.append(".".join([package, *within.parts]))
+    return names
 
 
 @cache

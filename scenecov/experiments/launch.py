@@ -36,10 +36,15 @@ def quote_paths(arguments: list[str]) -> list[str]:
         if not (match := _PATH_SETTING.fullmatch(argument)):
             return argument
         values = match[2].split(",") if sweep else [match[2]]
-        escaped = (re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + ("\\'" if m[2] else ""), value) for value in values)
-        return argument[: match.start(2)] + ",".join(f"'{value}'" for value in escaped)
+        return argument[: match.start(2)] + ",".join(_in_quotes(value) for value in values)
 
     return [quoted(argument) for argument in arguments]
+
+
+def _in_quotes(text: str) -> str:
+    """In Hydra's grammar, a backslash needs escaping only before a quote, the closing one included."""
+    doubled = re.sub(r"(\\+)(?='|$)", r"\1\1", text)
+    return "'" + doubled.replace("'", r"\'") + "'"
 
 
 def launch(job: Callable[[DictConfig], Any], config_name: str) -> None:
@@ -52,8 +57,10 @@ def launch(job: Callable[[DictConfig], Any], config_name: str) -> None:
         try:
             job(config)
         except InstantiationException as error:
-            cause = error.__cause__
-            fail(cause if isinstance(cause, InputError) else str(error).split("\nfull_key")[0].replace("\n", " "))
+            if isinstance(error.__cause__, InputError):
+                fail(error.__cause__)
+            message, _, _ = str(error).partition("\nfull_key")
+            fail(message.replace("\n", " "))
         except OmegaConfBaseException as error:
             fail(str(error).splitlines()[0])
         except (InputError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,42 +30,49 @@ class RowResult:
         self.name, self.photos = name, photos
         self.scores = {key: torch.cat([fold[key] for fold in folds]) for key in folds[0]}
         self.category = photos.category[self.scores["photo"]]
-        self.scorers = sorted(
-            (key.removeprefix("score:") for key in self.scores if key.startswith("score:")), reverse=True
-        )
+        scorers = [key.removeprefix("score:") for key in self.scores if key.startswith("score:")]
+        self.scorers = sorted(scorers, reverse=True)
         self.metrics = self._summary()
 
     def confusion(self, chosen: Tensor | slice = slice(None)) -> Tensor:
         """``(C, C)`` counts of pure regions, true concept by predicted."""
         truth, predicted = self.scores["truth"][chosen].long(), self.scores["predicted"][chosen].long()
         count = len(self.photos.concepts)
-        return torch.bincount((truth * count + predicted)[truth >= 0], minlength=count**2).view(count, count)
+        pairs = (truth * count + predicted)[truth >= 0]
+        return torch.bincount(pairs, minlength=count**2).view(count, count)
 
     def _regions(self, chosen: Tensor) -> dict[str, float]:
         if "truth" not in self.scores:
             return {}
         confusion = self.confusion(chosen).double()
         recalls = confusion.diagonal() / confusion.sum(1)
-        values = confusion.trace() / confusion.sum(), recalls.nanmean(), self.scores["share_error"][chosen].nanmean()
-        return _finite(dict(zip(REGION_METRICS, map(float, values), strict=True)))
+        values = {
+            "region_accuracy": float(confusion.trace() / confusion.sum()),
+            "region_balanced_accuracy": float(recalls.nanmean()),
+            "share_error": float(self.scores["share_error"][chosen].nanmean()),
+        }
+        return _finite(values)
 
     def _retrieval(self, chosen: Tensor, number: int) -> dict[str, float]:
         members, known = chosen & (self.category == number), chosen & (self.category != UNKNOWN)
         if not members.any():
             return {}
-        values = {
-            f"eer_{name}": equal_error_rate(self.scores[f"score:{name}"][known, number], members[known])
-            for name in self.scorers
-        }
-        return _finite(
-            values | {key: float(self.scores[key][members].nanmean()) for key in EXAMPLE_METRICS if key in self.scores}
-        )
+        values = {}
+        for name in self.scorers:
+            values[f"eer_{name}"] = equal_error_rate(self.scores[f"score:{name}"][known, number], members[known])
+        for key in EXAMPLE_METRICS:
+            if key in self.scores:
+                values[key] = float(self.scores[key][members].nanmean())
+        return _finite(values)
 
     def _overall(self, chosen: Tensor) -> dict[str, float]:
         """Region metrics pool all regions; retrieval metrics are means over categories."""
-        each = [self._retrieval(chosen, number) for number in range(len(self.photos.categories))]
-        keys = dict.fromkeys(key for values in each for key in values)
-        return self._regions(chosen) | {key: statistics.fmean(v[key] for v in each if key in v) for key in keys}
+        of_categories = defaultdict(list)
+        for number in range(len(self.photos.categories)):
+            for key, value in self._retrieval(chosen, number).items():
+                of_categories[key].append(value)
+        means = {key: statistics.fmean(values) for key, values in of_categories.items()}
+        return self._regions(chosen) | means
 
     def _summary(self) -> dict[str, Any]:
         everyone = torch.ones_like(self.category, dtype=torch.bool)
@@ -93,10 +101,8 @@ class RowResult:
         """A line of ``predictions.csv`` for each photo."""
         columns = {"fold": self.scores["fold"]}
         for scorer in self.scorers:
-            columns |= {
-                f"{scorer}:{name}": self.scores[f"score:{scorer}"][:, n]
-                for n, name in enumerate(self.photos.categories)
-            }
+            for number, name in enumerate(self.photos.categories):
+                columns[f"{scorer}:{name}"] = self.scores[f"score:{scorer}"][:, number]
         columns |= {column: self.scores[key] for key, column in EXAMPLE_METRICS.items() if key in self.scores}
         if "truth" in self.scores:
             truth = self.scores["truth"].flatten(1)
@@ -117,4 +123,7 @@ def _finite(values: dict[str, float]) -> dict[str, float]:
 def metric_names(rows: Sequence[dict[str, Any]]) -> list[str]:
     """The metrics that any of ``rows`` has: those of regions, then of categories, then of query by example."""
     found = dict.fromkeys(key for row in rows for key, value in row.items() if isinstance(value, float))
-    return sorted(found, key=lambda key: (key not in REGION_METRICS) + (key in EXAMPLE_METRICS))
+    of_regions = [key for key in found if key in REGION_METRICS]
+    of_examples = [key for key in found if key in EXAMPLE_METRICS]
+    of_categories = [key for key in found if key not in of_regions + of_examples]
+    return of_regions + of_categories + of_examples

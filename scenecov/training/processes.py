@@ -25,4 +25,4 @@ def is_first_process() -> bool:
 
 def local_rank() -> int:
     """This process's number on its own machine."""
-    return int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID", 0))
+    return int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID", "0"))

@@ -15,7 +15,8 @@ def test_the_documented_package_trains_saves_loads_and_is_never_stale(scenes, tm
         (tmp_path / name).write_text(content)
 
     def accuracy(output):
-        arguments = "--config-dir", "myconf", "+experiment=mine", f"output_dir={output}", *QUICK, *masks_data(scenes)
+        arguments = "--config-dir", "myconf", "+experiment=mine", f"output_dir={output}", "grid=[6,8]"
+        arguments += *QUICK, *masks_data(scenes)
         result = python("-B", "-m", "scenecov.train", *arguments, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
         return json.loads((tmp_path / output / "metrics.json").read_text())["rows"]["mine"]["share_error"]

@@ -12,8 +12,8 @@ from PIL import Image
 import scenecov
 from scenecov import InputError
 from scenecov.data.drawing import draw_scene
-from scenecov.experiments import run
 from scenecov.experiments.comparison import compare
+from scenecov.experiments.cross_validation import CrossValidation
 from scenecov.experiments.feature_store import FeatureStore
 
 pytestmark = pytest.mark.filterwarnings("ignore:GPU available but not used")
@@ -90,6 +90,36 @@ def test_a_sweep_becomes_one_table(sweep, tmp_path):
     )
     assert rf"cov\_svm & 2 & {np.mean(values):.3f} $\pm$" in compare([sweep], "latex", ["map"])
     assert "| cov_svm | 2 |" in python("-m", "scenecov.compare", sweep).stdout
+
+
+def test_compare_drops_no_run_but_an_exact_repeat(scenes, tmp_path):
+    root, runs = shutil.copytree(scenes, tmp_path / "data"), tmp_path / "runs"
+    settings = "+experiment=vogel2004", "only=annotated", *masks_data(root)
+    maps = [experiment(runs / "a", *settings)["rows"]["annotated"]["map"]]
+    shutil.copytree(runs / "a", runs / "again")
+    mask = root / "masks/coasts/coasts_001.png"
+    Image.open(mask).rotate(180).save(mask)
+    maps.append(experiment(runs / "b", *settings)["rows"]["annotated"]["map"])
+    first, second = csv.DictReader(compare([runs], "csv").splitlines())
+    assert [float(first["map"]), float(second["map"])] == maps
+    assert first["photos"] != second["photos"] and first["seeds"] == "1" and "run" not in first
+
+    for name in ("a", "b"):  # nothing that these runs recorded tells them apart
+        metrics = json.loads((runs / name / "metrics.json").read_text())
+        del metrics["data_digest"]
+        (runs / name / "metrics.json").write_text(json.dumps(metrics))
+    lines = csv.DictReader(compare([runs / "a", runs / "b"], "csv").splitlines())
+    assert {line["run"]: float(line["map"]) for line in lines} == {str(runs / "a"): maps[0], str(runs / "b"): maps[1]}
+
+
+def test_one_device_trains_and_logs_as_any_task_of_a_slurm_job(scenes, tmp_path):
+    arguments = "-m", "scenecov.train", *QUICK, *masks_data(scenes), "max_folds=1", "output_dir=out"
+    logged = "trainer=logged", "trainer.log_every_n_steps=1"
+    slurm = {"SLURM_NTASKS": 4, "SLURM_JOB_NAME": "job", "SLURM_PROCID": 2, "SLURM_LOCALID": 2, "SLURM_NODEID": 0}
+    result = python(*arguments, *logged, cwd=tmp_path, **slurm)
+    assert result.returncode == 0, result.stderr
+    assert "region_loss" in (tmp_path / "out/logs/cov_svm/fold-0/metrics.csv").read_text()
+    assert (tmp_path / "out/checkpoints/cov_svm/all/last.ckpt").exists()
 
 
 def test_no_run_overwrites_another(sweep, tmp_path, monkeypatch):
@@ -177,20 +207,17 @@ def test_nothing_leaks_from_the_held_out_fold(method, scenes, tmp_path):
 
 
 def test_a_stopped_run_resumes(scenes, tmp_path, monkeypatch):
-    settings, scored, score = (
-        ("+experiment=vogel2004", *masks_data(scenes), "only=[annotated,global_468]"),
-        [],
-        run._score,
-    )
+    settings = "+experiment=vogel2004", *masks_data(scenes), "only=[annotated,global_468]"
+    scored, score = [], CrossValidation.score
     whole = experiment(tmp_path / "whole", *settings)
 
-    def stop_once(fitter, method, *others):
+    def stop_once(validation, method, *others):
         scored.append(method.name)
         if len(scored) == 4:
             raise KeyboardInterrupt
-        return score(fitter, method, *others)
+        return score(validation, method, *others)
 
-    monkeypatch.setattr(run, "_score", stop_once)
+    monkeypatch.setattr(CrossValidation, "score", stop_once)
     with pytest.raises(KeyboardInterrupt):
         experiment(tmp_path / "stopped", *settings)
     with pytest.raises(InputError, match="stopped run with other settings"):
@@ -259,7 +286,9 @@ def test_a_finetuned_encoder_is_saved_with_its_new_weights(scenes, tmp_path):
         "features.pretrained=false",
         "max_folds=1",
     )
-    assert len(experiment(tmp_path / "frozen", *settings)["rows"]) == 5
+    rows = experiment(tmp_path / "frozen", *settings)["rows"]
+    assert len(rows) == 5
+    assert "eer_svm" in rows["encoder"] and "region_accuracy" not in rows["encoder"]
     experiment(tmp_path / "tuned", *settings, "features.finetune=1", "only=cov_accurate")
     frozen, tuned = (scenecov.load(tmp_path / name).features.network for name in ("frozen", "tuned"))
     assert torch.equal(frozen.blocks[0].mlp.fc1.weight, tuned.blocks[0].mlp.fc1.weight)
