@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from scenecov.layout import Grid, overlaps
+from scenecov.layout import DEFAULT_GRID, Grid, overlaps
 from scenecov.ops.grid import cell_of
 
-# Regions with this many pixels along a side end at whole pixels, as the features' regions do. That moves an edge by
-# at most 6% of a region. In smaller regions, a pixel that an edge crosses is shared.
+# A pixel that a region's edge crosses is shared by area. But on the default grid, regions with this many pixels a side
+# end at whole pixels, as those of the features do: the published figures and the shipped models rest on such labels.
 _WHOLE_PIXELS = 16
 
 
@@ -23,8 +23,8 @@ class _Pieces(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _pieces(pixels: int, cells: int, device: torch.device) -> _Pieces:
-    if pixels >= _WHOLE_PIXELS * cells:
+def _pieces(pixels: int, cells: int, whole_pixels: bool, device: torch.device) -> _Pieces:
+    if whole_pixels:
         pixel = torch.arange(pixels, device=device)
         return _Pieces(pixel, cell_of(pixel, pixels, cells), torch.ones_like(pixel))
     lengths = torch.as_tensor(overlaps(pixels, cells), device=device)
@@ -39,7 +39,9 @@ def region_shares(masks: Tensor, values: int, grid: Grid) -> Tensor:
     tensor([[0.6000, 1.0000]])
     """
     (count, height, width), (rows, cols) = masks.shape, grid
-    down, across = _pieces(height, rows, masks.device), _pieces(width, cols, masks.device)
+    whole_pixels = (rows, cols) == DEFAULT_GRID and min(height / rows, width / cols) >= _WHOLE_PIXELS
+    down = _pieces(height, rows, whole_pixels, masks.device)
+    across = _pieces(width, cols, whole_pixels, masks.device)
     slots = masks[:, down.pixel][:, :, across.pixel].long()  # each piece's value, and then its place in the result
     slots *= rows * cols
     slots += down.cell[:, None] * cols + across.cell

@@ -27,7 +27,7 @@ class TenByTen(nn.Module):
         return F.adaptive_avg_pool2d(images / 255, 10)
 
 
-@pytest.mark.parametrize("size", [(1, 1), (3, 5), (10, 10), (20, 20), (37, 53), (7, 130)])
+@pytest.mark.parametrize("size", [(1, 1), (3, 5), (10, 10), (20, 20), (37, 53), (7, 330)])
 @pytest.mark.parametrize("grid", [(1, 1), (8, 8), (10, 10), (20, 20), (6, 9)])
 def test_labels_are_fractions_of_the_photo(size, grid):
     mask = torch.randint(4, (2, *size))
@@ -36,7 +36,7 @@ def test_labels_are_fractions_of_the_photo(size, grid):
     torch.testing.assert_close(mask_shares(mask, 3, grid), expected.float())
 
 
-def test_large_regions_end_where_those_of_the_features_do():
+def test_large_regions_of_the_default_grid_end_where_those_of_the_features_do():
     mask, edges = torch.randint(3, (1, 256, 256)), [256 * cell // 10 for cell in range(11)]
     shares = mask_shares(mask, 2)
     for row in range(10):
