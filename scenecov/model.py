@@ -7,23 +7,25 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import safetensors.torch
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov import spec
 from scenecov.atomic import whole_file
 from scenecov.concepts import COVPool, Lesson
+from scenecov.concepts.edges import draft_of, follow_edges
 from scenecov.errors import InputError, choices
 from scenecov.features import Encoder
 from scenecov.fitted import Fitted
 from scenecov.ops.grid import check_grid
-from scenecov.ops.images import MIN_SIDE, as_bytes, resize
+from scenecov.ops.images import MIN_SIDE, as_bytes, as_rgb, resize
 from scenecov.retrieval.categories import best_categories
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "shipped"
 Images = Tensor | Sequence[Tensor]
 
@@ -43,7 +45,8 @@ class SceneModel(Fitted):
     Images are resized to ``size`` first. ``scorers`` rank categories from the COV, or with ``scored="embedding"`` from
     that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
     or, in a model without concepts, by their flattened features. A photo whose best score is below ``floor`` has no
-    category. A ``lesson`` changes the concept map and the COV, but neither the embedding nor the categories.
+    category. A ``lesson`` changes the concept map and the COV, but neither the embedding nor the categories. A
+    ``decoder`` draws the masks of ``segment``, and runs for nothing else.
 
     After ``half``, ``bfloat16`` or ``double``, networks run in that type and results have it. Histograms, and what was
     fitted rather than trained, stay in float32.
@@ -67,6 +70,7 @@ class SceneModel(Fitted):
         floor: float | None = None,
         lesson: Lesson | None = None,
         note: str = "",
+        decoder: nn.Module | None = None,
     ) -> None:
         super().__init__("trained_on")
         if classifier is not None and not concepts:
@@ -76,6 +80,7 @@ class SceneModel(Fitted):
         if scored not in ("cov", "embedding"):
             raise InputError(f"scored must be cov or embedding, got {scored!r}.")
         self.features, self.classifier, self.lesson, self.embedding = features, classifier, lesson, embedding
+        self.decoder = decoder
         self.pooling = None
         if concepts:
             self.pooling = pooling or COVPool()
@@ -171,6 +176,35 @@ class SceneModel(Fitted):
         if self.lesson is None:
             return concept_map
         return self.lesson(Lesson.inputs(concept_map, features)).softmax(1)
+
+    @overload
+    def segment(self, images: Tensor) -> Tensor: ...
+    @overload
+    def segment(self, images: Sequence[Tensor]) -> list[Tensor]: ...
+    def segment(self, images: Images) -> Tensor | list[Tensor]:
+        """Concept shares ``(B, C, H, W)`` that sum to 1 in each pixel of the input, or a list of ``(C, H, W)``.
+
+        A model with no decoder spreads its regions' shares by colour.
+        """
+        pixels = self.prepare(images)
+        return self.segment_features(self.features(pixels), pixels, images)
+
+    def segment_features(self, features: Tensor, pixels: Tensor, images: Images) -> Any:
+        """``segment`` from region features. ``pixels`` are the prepared ``images``."""
+        if self.classifier is None:
+            raise InputError("This model has no concepts, so it cannot segment a photo.")
+        concept_map = self._run(self.classifier, features).softmax(1)
+        if self.decoder is None:
+            drafts = draft_of(concept_map, pixels)
+        else:
+            drafts = self._run(self.decoder, pixels, features, concept_map).float().softmax(1)
+        if self.lesson is not None:
+            gates = draft_of(self.lesson.gates(Lesson.inputs(concept_map, features)), pixels)
+            drafts = self.lesson.hand_over(drafts, F.interpolate(gates, drafts.shape[2:], mode="bilinear"))
+        if isinstance(images, Tensor):
+            return self._result(follow_edges(drafts, as_rgb(images)))
+        pairs = zip(drafts, images, strict=True)
+        return [self._result(follow_edges(draft[None], as_rgb(image[None]))[0]) for draft, image in pairs]
 
     def describe(self, images: Images) -> Description:
         """The concept map, COV, embedding and category scores, in one pass."""

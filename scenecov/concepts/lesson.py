@@ -43,11 +43,19 @@ class Lesson(Uncast):
         self.mean.copy_(mean[:, None, None])
         self.scale.copy_(1 / (spread[:, None, None] + 0.1 * spread.median() + 1e-4))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def gates(self, inputs: Tensor) -> Tensor:
+        """``(B, 1 + taught, rows, cols)``: the share of each region that is kept, then those that are handed over."""
         standard = ((inputs.float() - self.mean) * self.scale).movedim(1, 3)
         logits = F.linear(standard, self.gate.weight.float(), self.gate.bias.float())
-        gates = F.pad(logits, (1, 0)).float().softmax(3)  # the first choice, with a logit of 0, is to keep
+        return F.pad(logits, (1, 0)).float().softmax(3).movedim(3, 1)  # keeping has a logit of 0
+
+    def hand_over(self, base_shares: Tensor, gates: Tensor) -> Tensor:
+        """The shares of ``num_concepts``, on whatever grid the two arguments have."""
+        gates = gates.movedim(1, 3)
         kept, handed_over = gates[..., :1], gates[..., 1:]
-        base = F.pad(inputs[:, : self.base_concepts].movedim(1, 3), (0, self.num_concepts - self.base_concepts))
-        shares = kept * base + handed_over @ self.targets
-        return (shares + 1e-9).log().movedim(3, 1)
+        base = F.pad(base_shares.movedim(1, 3), (0, self.num_concepts - self.base_concepts))
+        return (kept * base + handed_over @ self.targets).movedim(3, 1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        shares = self.hand_over(inputs[:, : self.base_concepts], self.gates(inputs))
+        return (shares + 1e-9).log()

@@ -33,14 +33,18 @@ class MaskReader:
 
     def read(self, sample: Sample, photo_size: tuple[int, int]) -> ReadMask:
         """A photo with no mask is all unlabelled. ``photo_size`` is its upright height and width."""
-        if sample.mask is None:
-            mask = torch.zeros(1, 1, dtype=torch.int16)
-        else:
-            mask = self._kind_numbers(sample.meanings)[torch.from_numpy(sample.mask())]
+        mask = self.kinds_of(sample)
+        if sample.mask is not None:
             _check_turn(sample, photo_size, mask)
         shares = mask_shares(mask[None], len(self.kinds), self.grid)[0]
         small = F.interpolate(mask[None, None].float(), self._small_size, mode="nearest-exact")[0, 0].short()
         return ReadMask(shares, small, hashlib.sha256(mask.numpy().tobytes()).hexdigest())
+
+    def kinds_of(self, sample: Sample) -> Tensor:
+        """``(H, W)`` at the mask's own size: the number of each pixel's kind of label, from 1, or 0 for unlabelled."""
+        if sample.mask is None:
+            return torch.zeros(1, 1, dtype=torch.int16)
+        return self._kind_numbers(sample.meanings)[torch.from_numpy(sample.mask())]
 
     def _kind_numbers(self, meanings: Sequence[Meaning]) -> Tensor:
         """For each class, its kind's number from 1, or 0 for unlabelled. Samples share their list of meanings."""

@@ -117,6 +117,10 @@ class PhotoSet:
             self._labels[view] = self._masks.labels_of_small(moved)
         return self._labels[view]
 
+    def mask(self, photo: int) -> Tensor:
+        """A photo's mask at its own size, read again. Kind ``n`` is row ``n − 1`` of the labels' ``allowed``."""
+        return self._masks.kinds_of(self.samples[photo])
+
     def split(self, count: int, seed: int, validation: bool = False, trained_on: Tensor | None = None) -> Tensor:
         """Each photo's fold, or ``ALWAYS_TRAINING`` or ``UNUSED``.
 
