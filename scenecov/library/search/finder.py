@@ -49,8 +49,9 @@ class Finder:
         return None
 
     def require(self, photo: PhotoRef) -> int:
-        self.store.model()
-        if (number := self.number(photo)) is None:
+        number = self.number(photo) if self.store.database.exists else None
+        if number is None:
+            self.store.model()  # it says so if there is no index at all
             name = photo.path if isinstance(photo, Match) else photo
             raise InputError(f"{name} is not in the index, or has changed since.")
         return number

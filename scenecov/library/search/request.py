@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from scenecov.library.search.lexicon import ENDLESS
 from scenecov.library.search.ranking import Hit, Target, rank, single
 from scenecov.library.search.snapshot import Snapshot
 from scenecov.library.store import Store
+from scenecov.library.store.photo_table import StoredPhoto
 from scenecov.library.store.vector_table import THUMBNAIL
 
 _PAINTED = 0.25  # the least of a concept's painted regions that it must fill
@@ -46,7 +48,7 @@ class Request:
     def run(self, target: Target | None, left_out: Sequence[int], k: int, offset: int, expand: bool) -> Matches:
         allowed, undated = self.filters.allowed(self.snapshot)
         hits, total = self._rank(self._without(left_out, allowed), target, offset + k, expand)
-        matches = Matches(match for hit in hits[offset:] if (match := self._match(hit)))
+        matches = self._matches(hits[offset:])
         matches.total = total
         matches.reading = "; ".join(filter(None, [str(self.condition or ""), *self.filters.readings()]))
         if undated:
@@ -79,24 +81,24 @@ class Request:
         segment = next(segment for segment in self.snapshot.segments if segment["ids"][-1] >= photo)
         place = int(np.searchsorted(segment["ids"], photo))
         score = float(self.condition.scores(single(segment, place))[0].clip(0, 1)) if self.condition else 1.0
-        if (match := self._match(Hit(segment, place, score))) is None:
+        if not (matches := self._matches([Hit(segment, place, score)])):
             raise InputError("That photo has just left the index.")
-        return match
+        return matches[0]
 
-    def _match(self, hit: Hit) -> Match | None:
-        """None for a photo whose last file has changed in an indexing run that is still going."""
+    def _matches(self, hits: Sequence[Hit]) -> Matches:
+        """A photo is left out if its last file has changed in an indexing run that is still going."""
+        photos = [int(hit.segment["ids"][hit.place]) for hit in hits]
+        stored = self.store.photos.described(self.snapshot.model, photos)
+        pairs = zip(hits, photos, strict=True)
+        return Matches(self._match(hit, stored[photo]) for hit, photo in pairs if photo in stored)
+
+    def _match(self, hit: Hit, stored: StoredPhoto) -> Match:
         one, model = single(hit.segment, hit.place), self.snapshot.model
-        photo, category = int(one["ids"][0]), int(one["category"][0])
-        if not (paths := self.store.files.paths(photo)):
-            return None
-        shown = [path for path in paths if any(map(path.is_relative_to, self.filters.places))] or paths
-        if len(shown) > 1:
-            shown = [next((path for path in shown if os.path.exists(path)), shown[0])]
-        stored = self.store.photos.described(model, photo)
+        category = int(one["category"][0])
         return Match(
             id=stored.digest,
-            path=shown[0],
-            paths=paths,
+            path=self._path_to_show(stored.paths),
+            paths=stored.paths,
             score=hit.score,
             category=model.categories[category] if category >= 0 else None,
             concepts=dict(zip(model.concepts, one["shares"][:, 0].tolist(), strict=True)),
@@ -106,3 +108,10 @@ class Request:
             painted=stored.painted,
             from_thumbnail=stored.made_from == THUMBNAIL,
         )
+
+    def _path_to_show(self, paths: list[Path]) -> Path:
+        """Of several copies, the first that is in a folder that was asked for, and is not away."""
+        if len(paths) == 1:
+            return paths[0]
+        wanted = [path for path in paths if any(map(path.is_relative_to, self.filters.places))] or paths
+        return next((path for path in wanted if os.path.exists(path)), wanted[0])

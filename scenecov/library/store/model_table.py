@@ -1,6 +1,7 @@
 """The index's models: what searching needs to know of each, and which one is in use."""
 
 import json
+import sqlite3
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, replace
 
@@ -8,20 +9,26 @@ from scenecov.library.records import ModelInfo
 from scenecov.library.store.database import Table
 
 _NAMES = ("concepts", "categories", "feature_names", "floor", "grid")
+_COLUMNS = "id, name, folder, source, parent, names"
+
+
+def _info(row: sqlite3.Row | None) -> ModelInfo | None:
+    if row is None:
+        return None
+    names = json.loads(row["names"])
+    names["grid"] = tuple(names["grid"])
+    return ModelInfo(row["id"], row["name"], row["folder"], row["source"], row["parent"], **names)
 
 
 class ModelTable(Table):
     def current(self) -> ModelInfo | None:
         """None before the first run has stored one."""
-        return self.get(self._database.value("SELECT model FROM state")) if self._database.exists else None
+        if not self._database.exists:
+            return None
+        return _info(self._database.row(f"SELECT {_COLUMNS} FROM models WHERE id = (SELECT model FROM state)"))
 
     def get(self, number: int | None) -> ModelInfo | None:
-        row = self._database.row("SELECT id, name, folder, source, parent, names FROM models WHERE id = ?", number)
-        if row is None:
-            return None
-        names = json.loads(row["names"])
-        names["grid"] = tuple(names["grid"])
-        return ModelInfo(row["id"], row["name"], row["folder"], row["source"], row["parent"], **names)
+        return _info(self._database.row(f"SELECT {_COLUMNS} FROM models WHERE id = ?", number))
 
     def lineage(self, info: ModelInfo) -> list[ModelInfo]:
         """``info``, the model before its lesson, and so on to the untaught one."""

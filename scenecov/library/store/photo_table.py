@@ -1,10 +1,13 @@
 """Photos: each different content once, with its time, size and thumbnail."""
 
+import json
+from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from scenecov.library.records import ModelInfo
-from scenecov.library.store.blobs import text_time
+from scenecov.library.store.blobs import key_path, text_time
 from scenecov.library.store.database import Table
 
 
@@ -14,6 +17,7 @@ class StoredPhoto(NamedTuple):
     size: tuple[int, int] | None  # height and width; not known for a photo from format 1 until it is read again
     made_from: str | None  # what its vectors were
     painted: float
+    paths: list[Path]
 
 
 class PhotoTable(Table):
@@ -24,14 +28,22 @@ class PhotoTable(Table):
     def digest(self, photo: int) -> str:
         return self._database.value("SELECT digest FROM photos WHERE id = ?", photo)
 
-    def described(self, model: ModelInfo, photo: int) -> StoredPhoto:
-        (row,) = self._database.rows(
-            "SELECT digest, taken, height, width, made_from, painted FROM photos"
-            " CROSS JOIN vectors ON model = ? AND photo = id WHERE id = ?",
-            *(model.id, photo),
+    def described(self, model: ModelInfo, photos: Sequence[int]) -> dict[int, StoredPhoto]:
+        """By id, those of ``photos`` that have a file."""
+        rows = self._database.rows(
+            "SELECT photos.id, digest, photos.taken, height, width, made_from, painted, files.path FROM photos"
+            " CROSS JOIN vectors ON model = ? AND vectors.photo = photos.id"
+            " CROSS JOIN files ON files.photo = photos.id"
+            " WHERE photos.id IN (SELECT value FROM json_each(?)) ORDER BY files.path",
+            *(model.id, json.dumps(photos)),
         )
-        size = (row["height"], row["width"]) if row["height"] else None
-        return StoredPhoto(row["digest"], text_time(row["taken"]), size, row["made_from"], row["painted"])
+        found: dict[int, StoredPhoto] = {}
+        for photo, digest, taken, height, width, made_from, painted, path in rows:
+            if photo not in found:
+                size = (height, width) if height else None
+                found[photo] = StoredPhoto(digest, text_time(taken), size, made_from, painted, [])
+            found[photo].paths.append(key_path(path))
+        return found
 
     def digests(self, most: int) -> list[str]:
         """Some photos, as good as drawn at random, and the same each time."""
