@@ -32,6 +32,9 @@ views:
   dusk: 0.0
   grey: 0.0
   blur: 0.0
+  shade: 0.0
+  haze: 0.0
+  stops: 0.0
 
 embedding: null
 search:

@@ -19,7 +19,9 @@ sets:
       mountain: [rocks, foliage, grass, snow]
       tree: [foliage, trunks]
       plant: [foliage, flowers]
-      field: [field, flowers]
+      # Grass is green low growth, and field is golden or brown. The labellers went by no such rule; the grids do.
+      grass: [grass, field]
+      field: [grass, field, flowers]
       rock: rocks
       desert: sand
       window: building

@@ -1,5 +1,6 @@
 """Views: a seeded, finite set of augmentations of each photo, with its mask moved alike."""
 
+import math
 import random
 from dataclasses import dataclass
 
@@ -10,6 +11,13 @@ from torch import Tensor
 from scenecov.errors import require_positive
 from scenecov.ops.images import resize
 
+_GAMMA = 2.2
+
+
+def exposed(images: Tensor, stops: float | Tensor) -> Tensor:
+    """Images in [0, 1] as if taken with ``stops`` more light. What is then too bright clips."""
+    return (images * 2 ** (stops / _GAMMA)).clamp(max=1)
+
 
 @dataclass(frozen=True)
 class Views:
@@ -18,9 +26,12 @@ class Views:
     count: int = 2
     crop: float = 0.7  # the least share of each side that a crop keeps; sides vary apart, as formats do
     color: float = 0.2  # the spread of exposure, contrast, saturation and white balance
-    dusk: float = 0.0  # the chance of each of these three
+    dusk: float = 0.0  # the chance of each of these five
     grey: float = 0.0
     blur: float = 0.0
+    shade: float = 0.0  # part of the photo is lit by the blue sky alone
+    haze: float = 0.0
+    stops: float = 0.0  # the most by which the exposure changes besides, either way
 
     def __post_init__(self) -> None:
         require_positive(views=self.count)
@@ -31,8 +42,9 @@ class Views:
             return image.flip(2) if view else image
         from kornia import color, enhance, filters
 
-        draw = random.Random(f"{photo} {view} colour")
         image = resize(self._cut(image, photo, view)[None], image.shape[1:]).float() / 255
+        image = self._relit(image, random.Random(f"{photo} {view} light"))
+        draw = random.Random(f"{photo} {view} colour")
         white_balance = torch.tensor([2 ** draw.gauss(0, self.color / 3) for _ in range(3)])
         gains = white_balance * 2 ** draw.gauss(0, self.color)
         if draw.random() < self.dusk:
@@ -48,6 +60,17 @@ class Views:
             image = filters.gaussian_blur2d(image, 9, (sigma, sigma))
         return (image[0] * 255).round().clamp(0, 255).byte()
 
+    def _relit(self, image: Tensor, draw: random.Random) -> Tensor:
+        if draw.random() < self.shade:
+            lost = draw.uniform(1, 2.5) * torch.tensor([1.2, 1.0, draw.uniform(0.4, 0.8)])  # stops of each channel
+            image = exposed(image, -lost[:, None, None] * _shadow(image.shape[2:], draw))
+        if draw.random() < self.haze:
+            veil = draw.uniform(0.65, 0.9) * torch.tensor([draw.uniform(0.88, 1), 1, draw.uniform(1, 1.1)])
+            image = image.lerp(veil[:, None, None], draw.uniform(0.2, 0.7))
+        if self.stops:
+            image = exposed(image, draw.uniform(-self.stops, self.stops))
+        return image
+
     def mask(self, mask: Tensor, photo: str, view: int) -> Tensor:
         """The same view of an ``(H, W)`` mask, at any resolution."""
         cut = self._cut(mask[None], photo, view)
@@ -62,3 +85,12 @@ class Views:
                 first, end = round(start * length), round((start + share) * length)
                 image = image.narrow(axis, first, max(1, end - first))
         return image.flip(2) if view % 2 else image
+
+
+def _shadow(size: torch.Size, draw: random.Random) -> Tensor:
+    """``(1, 1, *size)``: 1 in random blotches with soft edges, which are likelier on the ground than in the sky."""
+    rows, cols = draw.randint(3, 10), draw.randint(2, 6)
+    noise = torch.tensor([draw.gauss(0, 1) for _ in range(rows * cols)]).view(1, 1, rows, cols)
+    depth = noise + torch.linspace(-1, 1, rows)[:, None] + draw.uniform(-0.5, 1)
+    sharpness = math.exp(draw.uniform(1, 3.5))
+    return (F.interpolate(depth, size, mode="bicubic") * sharpness).sigmoid()

@@ -72,11 +72,7 @@ class Encoder(Uncast):
     def forward(self, images: Tensor) -> Tensor:
         pixels = resize(as_rgb(images), (self.size, self.size))
         normalised = (pixels - self.mean) / self.std
-        found = self._feature_map(normalised.to(next(self.network.parameters()).dtype))
-        (height, width), (rows, cols) = found.shape[2:], self.grid
-        if (height, width) == (rows, cols):
-            return found
-        return _averaging(height, rows, found) @ found @ _averaging(width, cols, found).T
+        return averaged_over(self._feature_map(normalised.to(next(self.network.parameters()).dtype)), self.grid)
 
     def _feature_map(self, pixels: Tensor) -> Tensor:
         """The network's final features, ``(B, D, height, width)``.
@@ -119,6 +115,16 @@ class Encoder(Uncast):
             if key != "pos_embed":  # resampled for the input size, with rounding that differs between machines
                 digest.update(weight.flatten()[::97].float().cpu().contiguous().numpy().tobytes())
         return digest.hexdigest()[:16]
+
+
+def averaged_over(maps: Tensor, grid: Grid) -> Tensor:
+    """Feature maps ``(B, D, height, width)`` as their mean over each region's area: ``(B, D, rows, cols)``."""
+    (height, width), (rows, cols) = maps.shape[2:], grid
+    if (height, width) == (rows, cols):
+        return maps
+    down, across = _averaging(height, rows, maps), _averaging(width, cols, maps)
+    by_row = (down @ maps.permute(0, 2, 3, 1).flatten(2)).unflatten(2, (width, maps.shape[1]))  # channels stay last
+    return (across @ by_row).permute(0, 3, 1, 2)
 
 
 def _averaging(cells: int, regions: int, like: Tensor) -> Tensor:
