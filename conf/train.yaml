@@ -4,6 +4,7 @@ defaults:
   - data: demo
   - features: hsi_edge
   - classifier: context
+  - decoder: null
   - pooling: soft
   - embedding: null
   - retrieval: svm
@@ -36,6 +37,7 @@ views:
   haze: 0.0
   stops: 0.0
 
+decoder: null
 embedding: null
 search:
   _target_: scenecov.retrieval.ExampleSearch
@@ -50,9 +52,11 @@ training:
   retrieval: 0.0  # the weight of the retrieval loss
   temperature: 0.1
   features_rate: 2.0e-5  # the learning rate of a fine-tuned encoder
+  jitter: 0.0  # with trained features: mirror batches at random, and move exposure by up to this many stops
 region_labels: 1.0  # the share of training photos whose region labels are used
 init: null  # a saved model to start from
-trust: []  # packages whose classes that model may need
+teacher: null  # a saved model whose answers settle what the masks leave open
+trust: []  # packages whose classes those models may need
 
 rows: null  # several methods side by side, each with its own values for some of the keys above
 only: null  # a row, or a list of rows, to run alone

@@ -5,9 +5,10 @@ A classifier with ``fit(features, labels)`` is fitted by that call. Any other is
 
 from scenecov.concepts.context import ContextNet
 from scenecov.concepts.cov import COVPool
+from scenecov.concepts.decoder import MaskDecoder
 from scenecov.concepts.halves import Halves
 from scenecov.concepts.knn import KNNClassifier
 from scenecov.concepts.lesson import Lesson
 from scenecov.concepts.region_svm import SVMClassifier
 
-__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "Lesson", "SVMClassifier"]
+__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "Lesson", "MaskDecoder", "SVMClassifier"]

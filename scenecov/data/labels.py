@@ -35,6 +35,10 @@ class RegionLabels:
     def to(self, device: torch.device | str) -> "RegionLabels":
         return RegionLabels(self.shares.to(device), self.allowed.to(device))
 
+    def beside(self, other: "RegionLabels") -> "RegionLabels":
+        """These and ``other`` labels of the same regions. A loss counts both."""
+        return RegionLabels(torch.cat([self.shares, other.shares], 1), torch.cat([self.allowed, other.allowed]))
+
     def certain(self) -> Tensor:
         """``(N, C, rows, cols)``: the share of each region that can only be each concept."""
         return self._spread(self.allowed & (self.allowed.sum(1, keepdim=True) == 1))

@@ -1,28 +1,26 @@
 """Fitting one method on the training photos of one fold."""
 
 import gc
-import inspect
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
-from hydra.utils import get_class, instantiate
 from torch import Tensor, nn
 
 from scenecov import spec
-from scenecov.data import RegionLabels
 from scenecov.errors import InputError
 from scenecov.experiments import training_record
-from scenecov.experiments.feature_store import FeatureStore, is_trainable
+from scenecov.experiments.feature_store import FeatureStore
 from scenecov.experiments.fingerprint import digest, module_digest
+from scenecov.experiments.fold_trainer import FoldTrainer
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.photo_set import UNKNOWN
 from scenecov.experiments.settings import ANNOTATED, Method
 from scenecov.model import Description, SceneModel
 
 _DESCRIBE_BATCH = 128
-_CALIBRATION_PHOTOS = 400  # at least, where there are so many
 
 
 class Fitter:
@@ -50,12 +48,14 @@ class Fitter:
         return [self.store.key(model.features)] + [module_digest(part) for part in later_parts]
 
     def trains_by_gradients(self, method: Method) -> bool:
-        return method.has_classifier and not hasattr(self._classifier(method), "fit")
+        return method.has_classifier and (bool(method.decoder) or not hasattr(self._classifier(method), "fit"))
 
     def _classifier(self, method: Method, in_features: int = 1) -> nn.Module | None:
         return self.parts.classifier(method, in_features, len(self.photos.concepts))
 
-    def _assemble(self, method: Method, features: nn.Module, classifier: nn.Module | None) -> SceneModel:
+    def _assemble(
+        self, method: Method, features: nn.Module, classifier: nn.Module | None, decoder: nn.Module | None = None
+    ) -> SceneModel:
         """A model with the method's later stages, still unfitted."""
         scorers = {}
         if len(self.photos.categories) > 1:
@@ -73,29 +73,42 @@ class Fitter:
             size=self.photos.size,
             floor=method.retrieval.get("floor"),
             note=self.photos.dataset.note,
+            decoder=decoder,
         )
         return model.to(self.store.device).eval()
 
     def concept_stage(self, method: Method, tick: Callable[[float], None]) -> SceneModel:
-        """A model whose features and classifier are fitted."""
-        key = digest(
-            method.features, method.classifier, method.training, method.trainer, method.region_labels, method.pooling
-        )
+        """A model whose features, classifier and decoder are fitted."""
+        training = method.training, method.trainer, method.region_labels
+        key = digest(method.features, method.classifier, method.pooling, method.decoder, training)
         if key not in self._stages:
-            features = self.parts.features(method)
-            if self.parts.start_of(method) is None:
-                self.store.fit(features, self.training)
-            sample = self.store.gather(features, self.training[:1])
-            self.parts.check_features(method, features, sample)
-            model = self._assemble(method, features, self._classifier(method, sample.shape[1]))
-            if hasattr(model.classifier, "fit"):
-                self._fit_classifier(model, method, sample)
-            elif model.classifier is not None:
-                self._train_classifier(model, method, sample, tick)
-            if model.classifier is not None:
+            self._stages = {key: self._fit_concepts(method, tick)}  # a k-NN holds every region, so one is kept
+            if method.has_classifier:
                 gc.collect()  # a Trainer and its module refer to each other, and to this fold's features
-            self._stages = {key: model}  # a k-NN holds every region, so only the latest is kept
-        return self._assemble(method, self._stages[key].features, self._stages[key].classifier)
+        stage = self._stages[key]
+        return self._assemble(method, stage.features, stage.classifier, stage.decoder)
+
+    def _fit_concepts(self, method: Method, tick: Callable[[float], None]) -> SceneModel:
+        features = self.parts.features(method)
+        if self.parts.start_of(method) is None:
+            self.store.fit(features, self.training)
+        sample = self.store.gather(features, self.training[:1])
+        self.parts.check_features(method, features, sample)
+        model = self._assemble(method, features, self._classifier(method, sample.shape[1]))
+        if model.classifier is None:
+            return model
+
+        trainer = FoldTrainer(self.parts, self.store, method, self.training, self.fold, self.folder, self.memory)
+        share = 0.5 if method.decoder else 1.0  # of the progress bar
+        if hasattr(model.classifier, "fit"):
+            self._fit_classifier(model, trainer, sample)
+        else:
+            trainer.train_classifier(model, sample, lambda done: tick(done * share))
+        if method.decoder:
+            model.decoder = trainer.trained_decoder(model, sample, lambda done: tick(share + done * share))
+        elif self.parts.start is not None:
+            model.decoder = deepcopy(self.parts.start.decoder)
+        return model
 
     def fit(self, method: Method, tick: Callable[[float], None] = lambda done: None) -> tuple[SceneModel, Tensor]:
         """The fitted model, and the embeddings of the training photos."""
@@ -113,8 +126,8 @@ class Fitter:
             scorer.fit(vectors[known], categories[known], len(model.categories))  # type: ignore[operator]
 
         record = self.photos.record[self.training].unique(dim=0)
-        if self.parts.start is not None:
-            record = training_record.combined(record, self.parts.start.trained_on)
+        if (earlier := self.parts.trained_on) is not None:
+            record = training_record.combined(record, earlier)
         model.trained_on = record.to(embeddings.device)
         return model, embeddings
 
@@ -150,89 +163,17 @@ class Fitter:
                 concept_map = logits(features, places).softmax(1)
             yield features, model.describe_features(features, concept_map)
 
-    def _labels(self, method: Method, view: int) -> RegionLabels:
-        """The training photos' labels, of which only the share ``region_labels`` is shown."""
-        has_labels = self.photos.labels()[self.training].shares.flatten(1).any(1)
-        labelled = has_labels.nonzero()[:, 0]
-        order = torch.randperm(len(labelled), generator=torch.Generator().manual_seed(self.parts.seed))
-        shown = max(1, round(method.region_labels * len(labelled)))
-        hidden = labelled[order[shown:]]
-        labels = self.photos.labels(view)[self.training]
-        labels.shares[hidden] = 0
-        return labels.to(self.store.device)
-
-    def _fit_classifier(self, model: SceneModel, method: Method, sample: Tensor) -> None:
+    def _fit_classifier(self, model: SceneModel, trainer: FoldTrainer, sample: Tensor) -> None:
         """By its own ``fit``. ``sample`` is one photo's features."""
         classifier: Any = model.classifier
-        if self._holds(sample, 2 * len(self.training)):
+        if self.parts.teacher is not None:
+            raise InputError(f"A teacher needs a classifier that trains by gradients, not {type(classifier).__name__}.")
+        if trainer.holds(sample, 2 * len(self.training)):
             features = self.store.gather(model.features, self.training)
         else:
             features = self.store.mapped(model.features, self.training)
-        classifier.fit(features, self._labels(method, 0))
+        classifier.fit(features, trainer.labels(0))
         classifier.to(self.store.device)
-
-    def _train_classifier(
-        self, model: SceneModel, method: Method, sample: Tensor, tick: Callable[[float], None]
-    ) -> None:
-        """By gradient descent, and with it the features that can be trained."""
-        from scenecov.training import SceneModule, TrainingSet, train
-
-        classifier: Any = model.classifier
-        if hasattr(classifier, "calibrate") and self.parts.start is None:
-            stride = max(1, len(self.training) // _CALIBRATION_PHOTOS)
-            classifier.calibrate(self.store.gather(model.features, self.training[::stride]))
-        concepts, (rows, cols) = len(model.concepts), sample.shape[2:]
-        if classifier(sample).shape[1:] != (concepts, rows, cols):
-            raise InputError(f"{method.name}: the classifier must give logits (B, {concepts}, {rows}, {cols}).")
-
-        from_pixels = is_trainable(model.features)
-        inputs = self._training_pixels if from_pixels else self._training_features(model.features, sample, tick)
-        labels = [self._labels(method, view) for view in range(self.photos.views.count)]
-        data = TrainingSet(inputs, labels, self.photos.category[self.training], from_pixels)
-        module = SceneModule(model, data, seed=self.parts.seed, **method.training)
-        train(module, self.store.device, tick=tick, **self._trainer_options(method))
-        if from_pixels:
-            self.store.trained(model.features)
-
-    def _trainer_options(self, method: Method) -> dict[str, Any]:
-        """The method's ``trainer``, with checkpoints and logs in a folder for this row and fold."""
-        row = "".join(letter if letter.isalnum() else "_" for letter in method.name)
-        options = dict(method.trainer)
-        keeps_checkpoints = options.pop("checkpoints", False)
-        if logger := options.get("logger"):
-            where = {"save_dir": str(self.folder / "logs"), "name": row, "version": self.fold}
-            accepted = inspect.signature(get_class(logger["_target_"])).parameters
-            options["logger"] = {key: value for key, value in where.items() if key in accepted} | logger
-        options = instantiate(options, _convert_="all")
-        if keeps_checkpoints:
-            options["checkpoints"] = self.folder / "checkpoints" / row / self.fold
-        return options
-
-    def _holds(self, sample: Tensor, count: int) -> bool:
-        """Whether the device has room for the features of ``count`` photos."""
-        room = self.memory
-        if sample.is_cuda:
-            free, _ = torch.cuda.mem_get_info(sample.device)
-            room = free / 2
-        return count * sample.nbytes <= room
-
-    def _training_pixels(self, places: Tensor, views: Tensor) -> Tensor:
-        return self.photos.pixels(self.training[places].tolist(), views.tolist())
-
-    def _training_features(
-        self, features: nn.Module, sample: Tensor, tick: Callable[[float], None]
-    ) -> Callable[[Tensor, Tensor], Tensor]:
-        """Features by place and view: held on the device if they fit, else streamed from the cache."""
-        training, view_count = self.training, self.photos.views.count
-        if not self._holds(sample, view_count * len(training)):
-            return lambda places, views: self.store.get(features, training[places].tolist(), views.tolist())
-        _, channels, rows, cols = sample.shape
-        held = sample.new_empty(view_count, len(training), rows, cols, channels)  # channels last, as nets read it
-        for view in range(view_count):
-            for places, values in self.store.batches(features, training, view):
-                held[view, places] = values.movedim(1, 3)
-                tick(0)
-        return lambda places, views: held[views, places].movedim(3, 1)
 
 
 def _joined(batches: list[Any]) -> Tensor | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
 
 from scenecov import spec
 from scenecov.errors import InputError
+from scenecov.experiments import training_record
 from scenecov.experiments.feature_store import is_fixed, learns
 from scenecov.experiments.fingerprint import digest
 from scenecov.experiments.settings import Layout, Method
@@ -18,9 +20,22 @@ from scenecov.model import SceneModel
 class Parts:
     """Builds unfitted parts on the run's grid, with the same first weights each time."""
 
-    def __init__(self, layout: Layout, device: torch.device, seed: int, start: SceneModel | None = None) -> None:
-        self.layout, self.device, self.seed, self.start = layout, device, seed, start
+    def __init__(
+        self,
+        layout: Layout,
+        device: torch.device,
+        seed: int,
+        start: SceneModel | None = None,
+        teacher: SceneModel | None = None,
+    ) -> None:
+        self.layout, self.device, self.seed, self.start, self.teacher = layout, device, seed, start, teacher
         self._fixed: dict[str, nn.Module] = {}
+
+    @property
+    def trained_on(self) -> Tensor | None:
+        """The photos that the starting model or the teacher has learned from."""
+        records = [model.trained_on for model in (self.start, self.teacher) if model is not None]
+        return reduce(training_record.combined, records) if records else None
 
     def start_of(self, method: Method) -> SceneModel | None:
         """The saved model that the method goes on from."""

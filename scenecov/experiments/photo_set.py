@@ -112,10 +112,17 @@ class PhotoSet:
 
     def labels(self, view: int = 0) -> RegionLabels:
         if view not in self._labels:
-            masks = zip(self._small_masks, self.digests, strict=True)
-            moved = [self.views.mask(mask, file_digest, view) for mask, file_digest in masks]
+            moved = [self.small_mask(photo, view) for photo in range(len(self))]
             self._labels[view] = self._masks.labels_of_small(moved)
         return self._labels[view]
+
+    def small_mask(self, photo: int, view: int = 0) -> Tensor:
+        """A view of a photo's mask, at the one small size that all of them have."""
+        return self.moved(self._small_masks[photo], photo, view)
+
+    def moved(self, mask: Tensor, photo: int, view: int) -> Tensor:
+        """Any ``(H, W)`` mask of a photo, cropped and mirrored as that view of it is."""
+        return self.views.mask(mask, self.digests[photo], view)
 
     def mask(self, photo: int) -> Tensor:
         """A photo's mask at its own size, read again. Kind ``n`` is row ``n − 1`` of the labels' ``allowed``."""

@@ -33,9 +33,9 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
     layout = layout_of(settings)
     dataset = instantiate(config.data, _convert_="all")
     if start is not None:
-        _check_concepts(start, dataset)
+        _check_concepts(start, "init", dataset)
 
-    parts = Parts(layout, device, config.seed, start)
+    parts = Parts(layout, device, config.seed, start, _teacher(settings, dataset, device))
     asked_grey = config.grey
     config.grey = bool(asked_grey)  # until the photos are seen; no grid depends on it
     for method in methods_of(plain(config)):
@@ -43,9 +43,8 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
 
     photos = _open_photos(dataset, layout, settings, speak)
     config.grey = photos.grey if asked_grey is None else asked_grey
-    trained_on = None if start is None else start.trained_on
     try:
-        folds = photos.split(config.folds, config.split_seed, config.validation, trained_on)
+        folds = photos.split(config.folds, config.split_seed, config.validation, parts.trained_on)
     finally:  # a notice may explain why the photos cannot be split
         if speak:
             for notice in [dataset.note, *photos.notices]:
@@ -64,10 +63,20 @@ def _starting_model(config: DictConfig) -> SceneModel | None:
     return start
 
 
-def _check_concepts(start: SceneModel, dataset: Dataset) -> None:
-    if start.classifier is None or start.concepts != list(dataset.concepts):
+def _teacher(settings: dict[str, Any], dataset: Dataset, device: torch.device) -> SceneModel | None:
+    if not settings["teacher"]:
+        return None
+    teacher = load(str(settings["teacher"]), settings["trust"])
+    _check_concepts(teacher, "teacher", dataset)
+    if list(teacher.size) != settings["size"]:
+        raise InputError(f"The teacher works at size={list(teacher.size)}, and the run at {settings['size']}.")
+    return teacher.float().to(device).requires_grad_(False)
+
+
+def _check_concepts(model: SceneModel, key: str, dataset: Dataset) -> None:
+    if model.classifier is None or model.concepts != list(dataset.concepts):
         raise InputError(
-            f"The model in init has the concepts {start.concepts}, and the data {list(dataset.concepts)}. "
+            f"The model in {key} has the concepts {model.concepts}, and the data {list(dataset.concepts)}. "
             "Set data.concepts to match."
         )
 

@@ -29,6 +29,7 @@ class Method:
     name: str
     features: dict[str, Any]
     classifier: dict[str, Any] | str | None
+    decoder: dict[str, Any] | None
     pooling: dict[str, Any]
     embedding: dict[str, Any] | None
     retrieval: dict[str, Any]

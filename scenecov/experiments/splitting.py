@@ -63,9 +63,11 @@ class Splitter:
         known = torch.isin(units, units[seen]) & (assigned >= 0)
         assigned[known] = folds.ALWAYS_TRAINING
         if not fold_numbers(assigned):
-            raise InputError("The model in init was trained on every photo that would be scored. Give it other photos.")
+            raise InputError(
+                "The model in init or teacher was trained on every photo that would be scored. Give it other photos."
+            )
         if known.any():
-            self.tell(f"{int(known.sum())} photos that the model in init was trained on are not scored.")
+            self.tell(f"{int(known.sum())} photos that the model in init or teacher was trained on are not scored.")
 
     def _check_training(self, assigned: Tensor, fold: int) -> None:
         trained = {self.samples[photo].category for photo in training_photos(assigned, fold).tolist()}

@@ -21,7 +21,7 @@ def record_of(digests: Sequence[str], looks: Tensor) -> Tensor:
 
 def combined(record: Tensor, earlier: Tensor) -> Tensor:
     """The photos of both, each once."""
-    earlier = _with_looks(earlier)
+    record, earlier = _with_looks(record), _with_looks(earlier)
     others = earlier[~torch.isin(earlier[:, 0], record[:, 0])]
     return torch.cat([record, others])
 

@@ -5,6 +5,7 @@ from scenecov.features.compose import Composite, Join, Rescaled
 from scenecov.features.encoder import Encoder
 from scenecov.features.points import DenseSIFT, KeypointSIFT
 from scenecov.features.region_histograms import EdgeHistogram, HSIEdgeHistogram, HSIHistogram, HSVHistogram
+from scenecov.features.small_net import SmallNet
 from scenecov.features.vocabulary import Vocabulary, WeightedColorMoments, WordHistogram
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "KeypointSIFT",
     "MeanColor",
     "Rescaled",
+    "SmallNet",
     "Vocabulary",
     "Wavelet",
     "WeightedColorMoments",

@@ -6,15 +6,18 @@ from scenecov.lazy import lazy_names
 
 if TYPE_CHECKING:
     from scenecov.training.losses import region_loss, retrieval_loss
-    from scenecov.training.module import SceneModule, TrainingSet, train
+    from scenecov.training.masks import MaskModule
+    from scenecov.training.module import SceneModule, TrainingSet
+    from scenecov.training.running import train
 
-__all__ = ["SceneModule", "TrainingSet", "region_loss", "retrieval_loss", "train"]
+__all__ = ["MaskModule", "SceneModule", "TrainingSet", "region_loss", "retrieval_loss", "train"]
 
 _HOMES = {
+    "MaskModule": "masks",
     "SceneModule": "module",
     "TrainingSet": "module",
     "region_loss": "losses",
     "retrieval_loss": "losses",
-    "train": "module",
+    "train": "running",
 }
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)
