@@ -1,4 +1,4 @@
-"""Part low growth into grass and field by its colour, in siftflow_grid.csv: python labels/grass_and_field.py SIFTFLOW"""
+"""Part the grids' low growth into grass and field, by its colour: python labels/grass_and_field.py SIFTFLOW"""
 
 import csv
 import sys
@@ -32,7 +32,8 @@ def names_by_color(photo: Tensor) -> Cells:
         if name == "field":
             fitting &= chroma <= MOST_FIELD_CHROMA
         even = (fitting.float().mean(2) >= 0.7) & (a.std(2) <= MOST_MOTTLING)
-        names |= {(row, col): name for row, col in even.nonzero().tolist()}
+        for row, col in even.nonzero().tolist():
+            names[row, col] = name
     return names
 
 

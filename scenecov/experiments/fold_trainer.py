@@ -85,6 +85,7 @@ class FoldTrainer:
         from scenecov.training import MaskModule, train
 
         settings: Any = self.method.decoder
+        classifier: Any = model.classifier
         torch.manual_seed(self.parts.seed)
         decoder = spec.build(settings["network"], in_features=sample.shape[1], num_concepts=len(model.concepts))
 
@@ -93,7 +94,7 @@ class FoldTrainer:
             photos = self.training[places].tolist()
             features = self.store.get(model.features, photos, views.tolist())
             masks = torch.stack(list(map(self.photos.small_mask, photos, views.tolist())))
-            return self._pixels(places, views), features, model.describe_features(features).concept_map, masks
+            return self._pixels(places, views), features, classifier(features).softmax(1), masks
 
         allowed, places = self.photos.labels().allowed, self.shown.nonzero()[:, 0]
         module = MaskModule(

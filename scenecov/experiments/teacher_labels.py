@@ -1,7 +1,7 @@
 """Labels from a teacher, a saved model whose answers on each photo settle what the photo's mask leaves open.
 
-The teacher sees the photo as it is, and its answers move with each view's crop. A darker or hazier view therefore has the
-same labels, even where the mask allows rocks, foliage and snow alike.
+The teacher sees the photo as it is, and its answers move with each view's crop. A darker or hazier view therefore has
+the same labels, even where the mask allows rocks, foliage and snow alike.
 """
 
 import torch
