@@ -4,7 +4,7 @@ defaults:
   - data: demo
   - features: hsi_edge
   - classifier: context
-  - decoder: null
+  - decoder: none
   - pooling: soft
   - embedding: null
   - retrieval: svm
@@ -37,7 +37,6 @@ views:
   haze: 0.0
   stops: 0.0
 
-decoder: null
 embedding: null
 search:
   _target_: scenecov.retrieval.ExampleSearch
@@ -53,6 +52,7 @@ training:
   temperature: 0.1
   features_rate: 2.0e-5  # the learning rate of a fine-tuned encoder
   jitter: 0.0  # with trained features: mirror batches at random, and move exposure by up to this many stops
+  imitation: 0.0  # the weight of learning to predict a teacher's features
 region_labels: 1.0  # the share of training photos whose region labels are used
 init: null  # a saved model to start from
 teacher: null  # a saved model whose answers settle what the masks leave open

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,15 +67,15 @@ class FoldTrainer:
 
         classifier: Any = model.classifier
         if hasattr(classifier, "calibrate") and self.parts.start is None:
-            stride = max(1, len(self.training) // _CALIBRATION_PHOTOS)
-            classifier.calibrate(self.store.gather(model.features, self.training[::stride]))
+            classifier.calibrate(self._some_features(model.features))
         concepts, (rows, cols) = len(model.concepts), sample.shape[2:]
         if classifier(sample).shape[1:] != (concepts, rows, cols):
             raise InputError(f"{self.method.name}: the classifier must give logits (B, {concepts}, {rows}, {cols}).")
 
         from_pixels = is_trainable(model.features)
         inputs = self._pixels if from_pixels else self._features(model.features, sample, tick)
-        data = TrainingSet(inputs, self._labels_of_views(), self.photos.category[self.training], from_pixels)
+        categories = self.photos.category[self.training]
+        data = TrainingSet(inputs, self._labels_of_views(), categories, from_pixels, self._teacher_features())
         module = SceneModule(model, data, seed=self.parts.seed, **self.method.training)
         train(module, self.store.device, tick=tick, **self._trainer_options(self.fold))
         if from_pixels:
@@ -92,7 +93,7 @@ class FoldTrainer:
         @torch.no_grad()
         def batch(places: Tensor, views: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
             photos = self.training[places].tolist()
-            features = self.store.get(model.features, photos, views.tolist())
+            features = self._stored(model.features, places, views)
             masks = torch.stack(list(map(self.photos.small_mask, photos, views.tolist())))
             return self._pixels(places, views), features, classifier(features).softmax(1), masks
 
@@ -103,6 +104,21 @@ class FoldTrainer:
         options = self._trainer_options(f"{self.fold}-decoder") | {"max_epochs": settings["max_epochs"]}
         train(module, self.store.device, tick=tick, **options)
         return decoder
+
+    def _some_features(self, features: nn.Module) -> Tensor:
+        stride = max(1, len(self.training) // _CALIBRATION_PHOTOS)
+        return self.store.gather(features, self.training[::stride])
+
+    def _teacher_features(self) -> Callable[[Tensor, Tensor], Tensor] | None:
+        """By place and view, less their mean."""
+        if self.parts.teacher is None:
+            return None
+        features = self.parts.teacher.features
+        mean = self._some_features(features).mean((0, 2, 3), keepdim=True)
+        return lambda places, views: self._stored(features, places, views) - mean
+
+    def _stored(self, features: nn.Module, places: Tensor, views: Tensor) -> Tensor:
+        return self.store.get(features, self.training[places].tolist(), views.tolist())
 
     def _labels_of_views(self) -> list[RegionLabels]:
         """The masks' labels, and beside them a teacher's, which count as much."""
@@ -135,7 +151,7 @@ class FoldTrainer:
         """Features by place and view: held on the device if they fit, else streamed from the cache."""
         training, view_count = self.training, self.photos.views.count
         if not self.holds(sample, view_count * len(training)):
-            return lambda places, views: self.store.get(features, training[places].tolist(), views.tolist())
+            return partial(self._stored, features)
         _, channels, rows, cols = sample.shape
         held = sample.new_empty(view_count, len(training), rows, cols, channels)  # channels last, as nets read it
         for view in range(view_count):

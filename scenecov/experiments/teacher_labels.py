@@ -31,15 +31,15 @@ def within_mask(concept_map: Tensor, mask: Tensor, allowed: Tensor) -> Tensor:
 def taught_labels(teacher: SceneModel, store: FeatureStore, training: Tensor, masks: Tensor) -> list[RegionLabels]:
     """For each view, the labels of the ``training`` photos, whose small ``masks`` are ``(N, H, W)``."""
     photos = store.photos
-    allowed, grid = photos.labels().allowed, photos.labels().shares.shape[2:]
+    allowed, (rows, cols) = photos.labels().allowed, photos.labels().shares.shape[2:]
     pixel_numbers = torch.arange(masks[0].numel()).view_as(masks[0])
-    shares = torch.empty(photos.views.count, len(training), len(teacher.concepts), *grid)
+    shares = torch.empty(photos.views.count, len(training), len(teacher.concepts), rows, cols)
     for places, features in store.batches(teacher.features, training):
         concept_maps = teacher.describe_features(features).concept_map.float().cpu()
         for place, concept_map in zip(places.tolist(), concept_maps, strict=True):
             pixels = within_mask(concept_map, masks[place], allowed).flatten(1)
             for view in range(photos.views.count):
                 sources = photos.moved(pixel_numbers, int(training[place]), view)
-                shares[view, place] = F.adaptive_avg_pool2d(pixels[:, sources], grid)
+                shares[view, place] = F.adaptive_avg_pool2d(pixels[:, sources], (rows, cols))
     each_alone = torch.eye(len(teacher.concepts), dtype=torch.bool)
     return [RegionLabels(of_view, each_alone) for of_view in shares]

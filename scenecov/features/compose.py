@@ -94,12 +94,14 @@ class Join(Composite):
 
 
 class Rescaled(nn.Module):
-    """``feature``, which has nothing to fit, on images made smaller by a whole ``factor``."""
+    """``feature``, which has nothing to fit, on images smaller by a whole ``factor``, or ``size`` pixels a side."""
 
-    def __init__(self, feature: nn.Module, factor: int = 2) -> None:
+    def __init__(self, feature: nn.Module, factor: int = 2, size: int | None = None) -> None:
         super().__init__()
-        self.feature, self.factor = feature, factor
+        self.feature, self.factor, self.size = feature, factor, size
 
     def forward(self, images: Tensor) -> Tensor:
         images = as_bytes(images)
+        if self.size is not None:
+            return self.feature(resize(images, (self.size, self.size)))
         return self.feature(resize(images, (images.shape[2] // self.factor, images.shape[3] // self.factor)))

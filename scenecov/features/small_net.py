@@ -72,7 +72,7 @@ class SmallNet(Uncast):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, size: int = 128, blocks: int = 5, grid: Grid = DEFAULT_GRID, pretrained: bool = True) -> None:
+    def __init__(self, size: int = 112, blocks: int = 6, grid: Grid = DEFAULT_GRID, pretrained: bool = True) -> None:
         super().__init__("mean", "std")
         if blocks not in range(len(_BLOCKS) + 1):
             raise InputError(f"blocks must be from 0 to {len(_BLOCKS)}, got {blocks!r}.")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from scenecov.data.labels import RegionLabels
 from scenecov.data.views import exposed
@@ -23,6 +24,7 @@ class TrainingSet:
     labels: Sequence[RegionLabels]  # for each view
     categories: Tensor  # (N,), negative where there is none
     pixels: bool = False  # whether ``inputs`` gives pixels, so that the features are trained too
+    teacher_features: Callable[[Tensor, Tensor], Tensor] | None = None  # as ``inputs``, and centred
 
 
 class SceneModule(PhotoModule):
@@ -30,7 +32,8 @@ class SceneModule(PhotoModule):
 
     A kind of label is weighted by its frequency to the power ``−balance``, since rare concepts decide retrieval.
     Features that are trained see more than the views if there is ``jitter``: half of the batches are mirrored, and
-    each photo's exposure moves by up to that many stops.
+    each photo's exposure moves by up to that many stops. ``imitation`` weighs how far the classifier's hidden map,
+    through a linear layer, points away from a teacher's features.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class SceneModule(PhotoModule):
         features_rate: float = 2e-5,
         seed: int = 0,
         jitter: float = 0.0,
+        imitation: float = 0.0,
     ) -> None:
         useful = data.labels[0].shares.flatten(1).any(1).cpu()  # a photo with region labels
         if retrieval > 0:
@@ -56,36 +60,59 @@ class SceneModule(PhotoModule):
         self.model, self.data = model, data
         self.learning_rate, self.weight_decay, self.features_rate = learning_rate, weight_decay, features_rate
         self.retrieval, self.temperature, self.jitter = retrieval, temperature, jitter
+        self.imitation = imitation
+        self.projection = self._projection() if imitation else nn.Identity()
         self.shares = torch.stack([labels.shares for labels in data.labels])
         amounts = self.shares[0].sum((0, 2, 3))
         self.register_buffer("weights", (amounts + 1e-3 * amounts.sum() + 1e-9) ** -balance, persistent=False)
         self.register_buffer("allowed", data.labels[0].allowed, persistent=False)
 
-    def load(self, photos: Tensor, views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        inputs, shares = self.data.inputs(photos, views), self.shares[views, photos]
-        if self.data.pixels and self.jitter:
-            stops = self.jitter * (2 * torch.rand(len(inputs), 1, 1, 1) - 1)
-            inputs = exposed(inputs / 255, stops).mul_(255).round_().byte()
-            if torch.rand(()) < 0.5:
-                inputs, shares = inputs.flip(3), shares.flip(3)
-        return inputs, shares, self.data.categories[photos]
+    def _projection(self) -> nn.Linear:
+        classifier: Any = self.model.classifier
+        if self.data.teacher_features is None or not hasattr(classifier, "hidden_and_logits"):
+            raise InputError("training.imitation needs a teacher, and a classifier with a hidden map.")
+        first = torch.zeros(1, dtype=torch.int64)
+        wanted = self.data.teacher_features(first, first)
+        if wanted.shape[2:] != self.data.labels[0].shares.shape[2:]:
+            raise InputError("training.imitation needs a teacher that has the run's grid.")
+        return nn.Linear(classifier.width, wanted.shape[1])
 
-    def training_step(self, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-        inputs, shares, categories = batch
-        assert self.model.classifier is not None and self.model.pooling is not None
+    def load(self, photos: Tensor, views: Tensor) -> tuple[Tensor, ...]:
+        maps = [self.data.inputs(photos, views), self.shares[views, photos]]
+        if self.imitation and self.data.teacher_features is not None:
+            maps.append(self.data.teacher_features(photos, views))
+        if self.data.pixels and self.jitter:
+            stops = self.jitter * (2 * torch.rand(len(photos), 1, 1, 1) - 1)
+            maps[0] = exposed(maps[0] / 255, stops).mul_(255).round_().byte()
+            if torch.rand(()) < 0.5:
+                maps = [each.flip(3) for each in maps]
+        return self.data.categories[photos], *maps
+
+    def training_step(self, batch: tuple[Tensor, ...]) -> Tensor:
+        categories, inputs, shares, *teacher_features = batch
+        classifier: Any = self.model.classifier
+        assert self.model.pooling is not None
         features = self.model.features(inputs) if self.data.pixels else inputs
-        logits = self.model.classifier(features)
+        losses = {}
+        if teacher_features:
+            hidden, logits = classifier.hidden_and_logits(features)
+            guessed, wanted = self.projection(hidden.movedim(1, 3)), teacher_features[0].movedim(1, 3)
+            losses["imitation_loss"] = 1 - F.cosine_similarity(guessed, wanted, 3).mean()
+        else:
+            logits = classifier(features)
         labels = RegionLabels(shares, self.get_buffer("allowed"))
-        losses = {"region_loss": region_loss(logits, labels, self.get_buffer("weights"))}
+        losses["region_loss"] = region_loss(logits, labels, self.get_buffer("weights"))
         if self.retrieval:
             cov = self.model.pooling(logits.float().softmax(1))
             losses["retrieval_loss"] = retrieval_loss(cov, categories, self.temperature)
         if self.trainer.loggers:
             self.log_dict(losses, batch_size=len(inputs))
-        return losses["region_loss"] + self.retrieval * losses.get("retrieval_loss", 0)
+        weights = {"region_loss": 1.0, "retrieval_loss": self.retrieval, "imitation_loss": self.imitation}
+        return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         assert self.model.classifier is not None
-        classifier = decayed_groups(self.model.classifier.parameters(), self.learning_rate, self.weight_decay)
+        heads = [*self.model.classifier.parameters(), *self.projection.parameters()]
+        classifier = decayed_groups(heads, self.learning_rate, self.weight_decay)
         features = [parameter for parameter in self.model.features.parameters() if parameter.requires_grad]
         return [*classifier, {"params": features, "lr": self.features_rate}]
