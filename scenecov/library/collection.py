@@ -13,6 +13,7 @@ import platformdirs
 from scenecov.errors import InputError, listing, require_positive
 from scenecov.library import following
 from scenecov.library.paths import resolved, target_file
+from scenecov.library.places import places_named
 from scenecov.library.records import (
     Array,
     Arrays,
@@ -27,7 +28,7 @@ from scenecov.library.records import (
     counted,
     silent,
 )
-from scenecov.library.search.filters import Filters, places_named
+from scenecov.library.search.filters import Filters
 from scenecov.library.search.finder import Finder
 from scenecov.library.search.parser import Language
 from scenecov.library.search.ranking import Target
@@ -142,7 +143,7 @@ class Library:
         ``reread`` reads every photo again. ``ray`` is a cluster's address.
         """
         chosen = [resolved(folder) for folder in _several(folders)]
-        forgotten = places_named(self.store, _several(forget))
+        forgotten = places_named(self.store, _several(forget), under_every_name=True)
         following.check_folders(self.store, chosen)
         if not force:
             following.refuse_to_lose_work(self.store, forgotten)

@@ -46,6 +46,9 @@ class Drives:
         mount_points = folders_around(Path(os.path.realpath(folder)), self._mount_points)
         return f"{number} {mount_points[0] if mount_points else ''}"
 
+    def is_always_there(self, folder: str) -> bool:
+        return self.device_of(folder) in self._always_there
+
     def found(self, file: StoredFile, folder: str, stamp: str) -> None:
         """A stored file is at its path, in ``folder``. On another device, only an unchanged one proves anything."""
         before, now = self._stored_device(folder), self.device_of(folder)
@@ -79,5 +82,7 @@ class Drives:
         before, now = self._stored_device(str(folder)), self.device_of(str(nearest))
         if has_nothing(nearest) and (before != now or os.path.islink(nearest)):
             return nearest
+        if before is None and absence is None:  # format 1 kept no devices, so any missing folder may be a drive
+            return None if nearest == folder else first_missing
         same_drive = _Sighting(before, absence, now) in self._sightings or (before == now and now in self._always_there)
-        return None if same_drive or before is None else first_missing
+        return None if same_drive else first_missing

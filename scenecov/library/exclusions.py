@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from scenecov.library.paths import spellings
+from scenecov.library.paths import refuse_blank, spellings
 from scenecov.library.records import PathLike
 from scenecov.library.store.folder_table import Exclusion
 
@@ -26,15 +26,16 @@ def exclusion_of(place: Path) -> Exclusion:
 
 def exclusions_for(typed: PathLike) -> list[Exclusion]:
     """A name, or the last parts of a path, stays as it is. A path from anywhere is made whole, in each spelling."""
+    refuse_blank(typed)
     text = os.fspath(typed).rstrip("/" + os.sep) or os.sep
     first, *others = re.split(f"[/{re.escape(os.sep)}]", text)
     from_somewhere = first in (".", "..") or os.path.isabs(os.path.expanduser(text))
     if not from_somewhere and not (others and (os.path.lexists(text) or glob.glob(text))):
-        return [Exclusion(text)]
+        return [Exclusion(os.path.normpath(text))]
     if os.path.lexists(spellings(text)[0]) or not glob.has_magic(text):
         return [exclusion_of(place) for place in spellings(text)]
     whole_patterns = [Exclusion(str(pattern)) for pattern in spellings(text)]
-    return whole_patterns if from_somewhere else [Exclusion(text), *whole_patterns]
+    return whole_patterns if from_somewhere else [Exclusion(os.path.normpath(text)), *whole_patterns]
 
 
 def anchor_of(exclusion: Exclusion) -> Path | None:
@@ -51,10 +52,16 @@ def _folded(path: PathLike) -> str:
 
 
 def _expression(pattern: str) -> str:
-    """Each part matches as plain text or as a pattern, since folders have brackets in their names too."""
-    parts = [f"(?:{re.escape(part)}|{fnmatch.translate(part)[:-2]})" for part in pattern.split("/")]  # less its \Z
+    """A ``**`` stands for any number of folders, or none."""
+    *folders, name = pattern.split("/")
     start = "^" if Path(pattern).is_absolute() else "(?:^|/)"
-    return start + "/".join(parts) + r"\Z"
+    middle = "".join("(?:.*/)?" if folder == "**" else _part_expression(folder) + "/" for folder in folders)
+    return start + middle + _part_expression(name) + r"\Z"
+
+
+def _part_expression(part: str) -> str:
+    """It matches as plain text or as a pattern, since folders have brackets in their names too."""
+    return f"(?:{re.escape(part)}|{fnmatch.translate(part)[:-2]})"  # less its \Z
 
 
 class Matcher:

@@ -1,7 +1,10 @@
 """The collection as a table with a row for each path, and the user's labels as the CSV that ``data=grid`` reads."""
 
 import os
+import stat
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from scenecov.library.originals import remembered
 from scenecov.library.paths import target_file
 from scenecov.library.records import ModelInfo, PathLike
 from scenecov.library.store import Store
+from scenecov.library.store.opening import LABEL_PICTURES
 from scenecov.library.store.vector_table import THUMBNAIL, PathRow
 from scenecov.retrieval.categories import best_categories
 from scenecov.workers import chunks
@@ -57,7 +61,7 @@ def export_table(store: Store, file: PathLike, force: bool) -> int:
             count += 1
             yield _row(model, stored)
 
-    with whole_file(path) as scratch:
+    with _replacing(path) as scratch:
         if path.suffix.lower() == ".csv":
             write_table(scratch, header, rows(), bom=True)
         else:
@@ -76,29 +80,48 @@ def _write_parquet(path: Path, header: list[str], rows: Iterable[list[Any]]) -> 
             writer.write_table(pa.table(list(zip(*some, strict=True)), schema=schema))
 
 
-def export_labels(store: Store, file: PathLike, force: bool) -> int:
-    """Returns the number of labels. Each line states its grid, unless all were painted on the default one."""
+def export_labels(store: Store, file: PathLike, force: bool, pictures: Path | None = None) -> int:
+    """Returns the number of labels. Each line states its grid, unless all were painted on the default one.
+
+    Small copies of photos that have no file go into the folder ``pictures``; by default, one beside the table.
+    """
     target, rows = target_file(file, force, (".csv",)), []
+    pictures = pictures or target.with_name(f"{target.stem}-photos")
     store.model()
     with store.transaction(writes=False):
         for digest in store.labels.labelled():
-            painting, path = store.labels.painting(digest), _file_of(store, digest, target)
+            painting, path = store.labels.painting(digest), _file_of(store, digest, pictures)
             assert painting is not None
             rows += [(str(path), *cell, concept, *painting.grid) for cell, concept in sorted(painting.cells.items())]
     header = [*COLUMNS, "rows", "cols"]
     if all(row[len(COLUMNS) :] == DEFAULT_GRID for row in rows):
         header = list(COLUMNS)
-    with whole_file(target) as scratch:
+    with _replacing(target) as scratch:
         write_table(scratch, header, (row[: len(header)] for row in rows), bom=True)
     return len(rows)
 
 
-def _file_of(store: Store, digest: str, table: Path) -> PathLike:
+def labels_to_download(store: Store) -> bytes:
+    """That table, for a browser to save. The small copies that it names stay in the index's folder."""
+    with tempfile.TemporaryDirectory(prefix="scenecov-") as scratch:
+        export_labels(store, table := Path(scratch, "labels.csv"), False, store.folder / LABEL_PICTURES)
+        return table.read_bytes()
+
+
+def _file_of(store: Store, digest: str, pictures: Path) -> PathLike:
     """A file with this content, under a name that a CSV can hold. If there is none, the small copy is written out."""
     photo = remembered(store, digest)
     if found := photo._replace(paths=[path for path in photo.paths if str(path).isprintable()]).original():
         return found[0]
-    path = table.with_name(f"{table.stem}-photos") / f"{digest}.jpg"
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(photo.stand_in)
+    pictures.mkdir(0o700, exist_ok=True)
+    (path := pictures / f"{digest}.jpg").write_bytes(photo.stand_in)
     return path
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A file that was private stays so."""
+    with whole_file(path) as scratch:
+        if path.exists():
+            scratch.touch(stat.S_IMODE(path.stat().st_mode) | stat.S_IRUSR | stat.S_IWUSR)
+        yield scratch

@@ -11,6 +11,7 @@ from scenecov.library.paths import folders_around, spellings
 from scenecov.library.records import PathLike, counted
 from scenecov.library.store import Store
 from scenecov.library.store.folder_table import Exclusion
+from scenecov.library.store.opening import LABEL_PICTURES, holds_only_an_index
 
 
 class LabelsAtStake(InputError):
@@ -127,9 +128,10 @@ def forget(store: Store, places: Sequence[Path]) -> int:
 
 
 def remove_label_export(store: Store) -> None:
-    """The page's export of labels lies in the index's folder, with paths and pictures."""
-    (store.folder / "labels.csv").unlink(missing_ok=True)
-    for picture in store.folder.glob("labels-photos/*.jpg"):
+    """The page's export of labels leaves pictures in the index's folder, and in format 1 it left the table too."""
+    if holds_only_an_index(store.folder):  # otherwise the table may be the user's own
+        (store.folder / "labels.csv").unlink(missing_ok=True)
+    for picture in store.folder.glob(f"{LABEL_PICTURES}/{'[0-9a-f]' * 32}.jpg"):
         if store.labels.kept_path(picture.stem) is None:
             with suppress(OSError):
                 picture.unlink()

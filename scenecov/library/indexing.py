@@ -29,6 +29,7 @@ class Indexer:
     def __init__(self, copies: ModelCopies, model: ModelInfo, summary: Summary, progress: Progress) -> None:
         self.store, self.copies, self.model = copies.store, copies, model
         self.summary, self._progress = summary, progress
+        self.has_dropped_photos = False
         self._vectors, self._labels = VectorWriter(copies, model), LabelMoves(self.store)
         self._claimed, self._claiming = set[str](), threading.Lock()  # digests that are on their way to the store
 
@@ -157,7 +158,7 @@ class Indexer:
                 for file in store.files.at_or_below(folder):
                     if file.absence:
                         self._drop(file)
-            store.photos.drop_orphans()
+            self.has_dropped_photos = store.photos.drop_orphans()
             self._labels.finish()
 
     def _drop(self, file: StoredFile) -> None:

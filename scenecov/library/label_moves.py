@@ -1,5 +1,6 @@
 """Keeping labels on a photo when only its metadata changes, as when a rating is added or it is turned."""
 
+import hashlib
 import io
 import os
 from collections import defaultdict
@@ -59,7 +60,10 @@ class LabelMoves:
     def __init__(self, store: Store) -> None:
         self._store, self._passed_on = store, set[str]()
         self._kept, self._by_name = store.labels.kept_paths(), defaultdict[str, list[str]](list)
+        self._by_thumbnail = defaultdict[bytes, list[str]](list)
         for digest, path in self._kept.items():
+            if number := store.photos.number(digest):
+                self._by_thumbnail[hashlib.sha256(store.photos.thumbnail(number)).digest()].append(digest)
             for name in {other.name for other in [path, *self._paths_of(digest)]}:
                 self._by_name[name].append(digest)
 
@@ -72,12 +76,21 @@ class LabelMoves:
         return bool(self._passed_on)
 
     def offer(self, number: int, digest: str, path: Path, replaces: str | None) -> None:
-        """Pass on the work done on the same picture: the one that it ``replaces``, or a lost one of its name."""
-        for old in self._by_name.get(path.name, []) if digest not in self._kept else []:
+        """Pass on the work done on the same picture: the one that it ``replaces``, or a lost one.
+
+        A lost one has the very same thumbnail, or else the same name and look.
+        """
+        if not self._kept or digest in self._kept:
+            return
+        thumbnail = self._store.photos.thumbnail(number)
+        twins = self._by_thumbnail.get(hashlib.sha256(thumbnail).digest(), [])
+        candidates = [*twins, *self._by_name.get(path.name, [])]
+        for old in sorted(candidates, key=lambda old: old != replaces):
             if old != replaces and any(os.path.exists(other) for other in self._paths_of(old)):
                 continue
-            old_jpeg, thumbnail = self._store.labels.kept_jpeg(old), self._store.photos.thumbnail(number)
-            if old_jpeg and (turn := turn_between(old_jpeg, thumbnail)):
+            if (old_jpeg := self._store.labels.kept_jpeg(old)) is None:
+                continue
+            if turn := _TURNS[0] if old in twins else turn_between(old_jpeg, thumbnail):
                 self._copy(old, digest, path, old_jpeg if turn is _TURNS[0] else thumbnail, turn)
                 return
 

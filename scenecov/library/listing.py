@@ -103,7 +103,7 @@ class Listing:
         for folder in outermost:
             for file in store.run.unseen(folder):
                 self._drives.look_for_moved(file)
-        absence = store.files.next_absence()
+        absence, with_files_away = store.files.next_absence(), set[str]()
         with store.transaction():
             for folder in outermost:
                 for file in store.run.unseen(folder):
@@ -112,16 +112,23 @@ class Listing:
                         store.run.note_deleted(file)
                         continue
                     offline.add(place)
+                    with_files_away.add(str(file.path.parent))
                     if file.absence is None:
                         store.files.set_absence(file, absence)
             for file in self._returned:
                 store.files.set_absence(file, None)
-            for name in self._photo_folders:
-                if store.folders.device(name) != self._drives.device_of(name):
-                    store.folders.set_device(name, self._drives.device_of(name))
+            self._note_devices(with_files_away)
             for exclusion in self._renewed:
                 store.folders.exclude(exclusion)
         return offline
+
+    def _note_devices(self, with_files_away: set[str]) -> None:
+        """A photo that is saved into a bare mount point must not make the drive's photos look like local ones."""
+        for folder in self._photo_folders:
+            device = self._drives.device_of(folder)
+            is_bare = folder in with_files_away and self._drives.is_always_there(folder)
+            if not is_bare and self._store.folders.device(folder) != device:
+                self._store.folders.set_device(folder, device)
 
     def _away_with(self, file: StoredFile, followed: set[Path]) -> Path | None:
         homes = folders_around(file.path, followed)

@@ -50,13 +50,23 @@ class ModelCopies:
         self._home.mkdir(0o700, exist_ok=True)
         folder.mkdir(0o700, exist_ok=True)
 
-    def is_damaged(self, info: ModelInfo) -> bool:
+    def _is_damaged(self, info: ModelInfo) -> bool:
         folder = self.folder(info)
         try:
             with (folder / "model.safetensors").open("rb") as weights:
                 return hashlib.file_digest(weights, "sha256").hexdigest() != read_config(folder)["sha256"]
         except (OSError, InputError, KeyError):
             return True
+
+    def is_sound(self, info: ModelInfo) -> bool:
+        """Whether its files are whole, and load."""
+        if self._is_damaged(info):
+            return False
+        try:
+            self.predictor(info)
+        except InputError:
+            return False
+        return True
 
     def predictor(self, info: ModelInfo) -> Predictor:
         with self._loading:
@@ -68,7 +78,7 @@ class ModelCopies:
         try:
             return Predictor(self.folder(info), self.device, trust=self.trust)
         except InputError as error:
-            if not self.is_damaged(info):
+            if not self._is_damaged(info):
                 raise
             raise InputError(
                 f"The index's copy of its model, in {self.folder(info)}, is lost or damaged. Searching by words still "
@@ -84,7 +94,7 @@ class ModelCopies:
         """The index's copy of a saved model, made now if it has none, and made again if it is lost or damaged."""
         source = source_of(name)
         known = self.store.models.untaught(source)
-        if known and not self.is_damaged(known):
+        if known and self.is_sound(known):
             return known
         model = load(name, self.trust)
         if model.classifier is None:

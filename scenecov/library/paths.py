@@ -1,7 +1,5 @@
 """Paths as people type them, and as the index holds them."""
 
-import fnmatch
-import glob
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -29,22 +27,10 @@ def spellings(path: PathLike) -> list[Path]:
     return list(dict.fromkeys(resolved(start) / typed.relative_to(start) for start in starts))
 
 
-def expanded(typed: PathLike, known: Collection[Path]) -> list[Path]:
-    """The places that a path or a pattern names, on the disk or among the ``known`` folders."""
-    path = whole(typed)
-    if os.path.lexists(path) or path in known or not glob.has_magic(os.fspath(typed)):
-        return [path]
-    on_disk = [Path(path.anchor)]
-    for part in path.parts[1:]:
-        on_disk = [found for folder in on_disk for found in _named_in(folder, part)]
-    return sorted({*on_disk, *(folder for folder in known if fnmatch.fnmatch(str(folder), str(path)))}) or [path]
-
-
-def _named_in(folder: Path, part: str) -> list[Path]:
-    """As plain text if there is such a name, since folders have brackets in their names too; else as a pattern."""
-    if os.path.lexists(folder / part):
-        return [folder / part]
-    return [folder / name for name in glob.glob(part, root_dir=folder)]
+def refuse_blank(typed: PathLike) -> None:
+    """A shell variable that is not set would otherwise mean the working folder, or the root."""
+    if not os.fspath(typed):
+        raise InputError("A path or pattern is empty. For the working folder, write a dot.")
 
 
 def folders_around(path: Path, folders: Collection[Path]) -> list[Path]:

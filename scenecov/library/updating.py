@@ -42,8 +42,9 @@ def update(
             store.files.drop_problems()  # a photo may have been too small for the old grid
     chosen = set(choices.folders)
     folders = [folder for folder in store.folders.followed() if not chosen or folders_around(folder, chosen)]
-    used_patterns |= Indexer(copies, store.model(), summary, progress).run(folders, encoder, choices.prune)
-    if summary.removed or summary.changed or summary.moved:
+    indexer = Indexer(copies, store.model(), summary, progress)
+    used_patterns |= indexer.run(folders, encoder, choices.prune)
+    if summary.removed or summary.moved or indexer.has_dropped_photos:
         _tidy(copies)
     for typed in choices.exclude:
         if not any(exclusion.pattern in used_patterns for exclusion in exclusions_for(typed)):
@@ -83,7 +84,7 @@ def _tidy(copies: ModelCopies, thoroughly: bool = False) -> None:
 
 def _model_to_use(copies: ModelCopies, teacher: Teacher, current: ModelInfo | None, untaught: ModelInfo) -> ModelInfo:
     """What was taught carries over to a new model, and is taught again if its copy is damaged."""
-    if current and current.source == untaught.source and not copies.is_damaged(current):
+    if current and current.source == untaught.source and copies.is_sound(current):
         return current
     if current and current.parent and teacher.labelled():
         return teacher.adopt(teacher.train(untaught), untaught)

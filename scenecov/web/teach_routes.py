@@ -12,6 +12,7 @@ from scenecov.concepts.picture import color_of
 from scenecov.errors import InputError
 from scenecov.library import Library
 from scenecov.library.drafts import Draft
+from scenecov.library.exports import labels_to_download
 from scenecov.library.records import Progress
 from scenecov.terminal import printable
 from scenecov.web.search_routes import PhotoId, top_names
@@ -127,10 +128,7 @@ def router(library: Library) -> APIRouter:
 
     @routes.get("/labels.csv")
     def labels() -> Response:
-        library.model_info()
-        library.teacher.export_labels(file := library.folder / "labels.csv", force=True)  # the index's own file
-        return Response(
-            file.read_bytes(), media_type="text/csv", headers={"Content-Disposition": "attachment; filename=labels.csv"}
-        )
+        headers = {"Content-Disposition": "attachment; filename=labels.csv"}
+        return Response(labels_to_download(library.store), media_type="text/csv", headers=headers)
 
     return routes

@@ -49,6 +49,7 @@ sh("umount", drive); (home / "a/DCIM/10.jpg").unlink(); plug("a"); step("back, l
 step("pruned", prune=True)
 sh("umount", drive); fill(home / "local", range(30, 32)); plug("local"); step("a folder of the same disk")
 sh("umount", drive); step("unbound")
+fill(drive, [40]); step("a stray photo"); step("and again")
 """
 
 
@@ -80,6 +81,8 @@ def test_drives_mounted_below_a_folder(tiny, tmp_path):
         "pruned 4 False",
         "a folder of the same disk 6 True",
         "unbound 6 True",
+        "a stray photo 7 True",
+        "and again 7 True",
     ]
 
 
@@ -102,6 +105,20 @@ for source in sys.argv[2:]:
 
 def test_an_index_on_a_full_disk_can_be_searched(indexed, tmp_path):
     assert in_own_mounts(FULL, tmp_path, indexed, "released/index") == ["36 True", "17 True"]
+
+
+def test_a_folder_that_is_missing_at_an_upgrade_may_be_a_drive(fresh, tiny, tmp_path):
+    _, deleted = fill(tmp_path / "P", [0, 1])
+    fill(tmp_path / "P/usb/DCIM", [2, 3])
+    fresh.index(tmp_path / "P", tiny)
+    fresh.store.database.run("DELETE FROM devices")  # format 1 kept none
+    (tmp_path / "P/usb").rename(tmp_path / "away")
+    deleted.unlink()
+    for _ in range(2):
+        assert (fresh.index().offline, len(fresh)) == ([tmp_path / "P/usb"], 3)
+    (tmp_path / "away").rename(tmp_path / "P/usb")
+    (tmp_path / "P/usb/DCIM/2.jpg").unlink()
+    assert (fresh.index().offline, len(fresh)) == ([], 2)
 
 
 def test_a_linked_drive_and_a_deleted_folder(fresh, tiny, tmp_path):

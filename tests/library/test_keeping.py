@@ -89,6 +89,23 @@ def test_a_damaged_copy_of_the_model_is_repaired(fresh, album, tiny, tmp_path, d
     assert library.teacher.labels(album[0]) == TENT
 
 
+def test_a_copy_whose_config_does_not_build_is_repaired(fresh, album, tiny):
+    for config in fresh.folder.glob("models/*/config.json"):
+        config.write_text(config.read_text().replace("ContextNet", "ContextNes"))
+    fill(album[0].parent, [7])
+    assert Library(fresh.folder, "cpu").index(model=tiny).added == 1
+
+
+@pytest.mark.parametrize("size", [(96, 64), (6000, 120)])
+def test_labels_stay_on_a_photo_that_is_rated_and_renamed_at_once(fresh, album, size):
+    blots(8, size).save(photo := album[0].with_name("IMG_8.jpg"))
+    fresh.index()
+    fresh.teacher.label(photo, TENT)
+    rate(renamed := photo.rename(photo.with_name("camp.jpg")))
+    fresh.index()
+    assert fresh.teacher.labels(renamed) == TENT and len(fresh.teacher.labelled()) == 2
+
+
 def test_labels_stay_when_only_metadata_changes(fresh, album):
     for stars in (1, 2):
         rate(album[0], stars)

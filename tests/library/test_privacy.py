@@ -10,6 +10,7 @@ import pytest
 from helpers import fill, paths_in, stored_bytes
 
 from scenecov import InputError, Library
+from scenecov.library.exports import labels_to_download
 from scenecov.library.store import columns
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs links, modes and a terminal")
@@ -44,7 +45,7 @@ PRIVATE += ["~/shortcut/priv*", "./drive/../P/private"]
 SECRET = ["P/ext/secret", "~/P/ext/sec*", "~/drive/secret", "drive/secret/4.jpg", "P/ext", "shortcut/ext/secret/4.jpg"]
 
 
-@pytest.mark.parametrize("form", [*PRIVATE, "PRIVATE", "priv*", *SECRET, "~/drive"])
+@pytest.mark.parametrize("form", [*PRIVATE, "PRIVATE", "priv*", "~/P/**/private", "private/.", *SECRET, "~/drive"])
 def test_every_way_to_exclude(fresh, tiny, home, form):
     left = [0, 1, 2, 3] if form in (*SECRET, "~/drive") else [0, 1, 4]
     fresh.index(["~/P", "~/P/private"], tiny)
@@ -56,13 +57,52 @@ def test_every_way_to_exclude(fresh, tiny, home, form):
     assert first_time.index("~/P", tiny, exclude=form).notices == [] and numbers(first_time) == left
 
 
-@pytest.mark.parametrize("form", [*PRIVATE, *(form for form in SECRET if "drive" not in form)])
+@pytest.mark.parametrize("form", [*PRIVATE, *(form for form in SECRET if form != "drive/secret/4.jpg"), "~/dri*"])
 def test_every_way_to_narrow_and_to_forget(fresh, tiny, home, form):
-    named = [4] if form in SECRET else [2, 3]
+    named = [2, 3] if form in PRIVATE else [4]
     fresh.index("~/P", tiny)
     assert sorted(int(match.path.stem) for match in fresh.search(folder=form)) == named
     assert fresh.index(forget=form).removed == len(named) and fresh.index().added == 0
     assert numbers(fresh) == sorted({0, 1, 2, 3, 4} - set(named))
+
+
+def test_a_folder_is_forgotten_under_every_name(fresh, tiny, home):
+    (home / "P/favourite.jpg").symlink_to(*fill(home / "Q", [5]))
+    fresh.index(["~/P", "~/drive", "~/Q"], tiny)
+    assert fresh.index(forget=["~/drive/secret", "~/Q"]).removed == 4 and fresh.index().added == 0
+    assert numbers(fresh) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("form", ["~/P/private", "~/P/priv*", "shortcut/p*/*.jpg"])
+@pytest.mark.parametrize("gone", ["deleted", "unplugged"])
+def test_what_only_the_index_remembers_can_be_forgotten(fresh, tiny, home, form, gone):
+    fresh.index("~/P", tiny)
+    fresh.teacher.label("P/private/2.jpg", {(0, 0): "tent"})
+    (home / ("P/private" if gone == "deleted" else "P")).rename(home / "away")
+    fresh.index()
+    fresh.index(forget=form, force=True)
+    assert numbers(fresh) == [0, 1, 4] and not fresh.store.labels.kept_paths()
+
+
+def test_an_empty_path_names_nothing(fresh, tiny, home):
+    fresh.index("~/P", tiny)
+    for choice in ("exclude", "include", "forget"):
+        with pytest.raises(InputError, match="empty"):
+            fresh.index(**{choice: [""]})
+    assert numbers(fresh) == [0, 1, 2, 3, 4]
+
+
+def test_the_users_own_files_beside_an_index_are_left_alone(tiny, home):
+    library, (picture,) = Library(home, "cpu"), fill(home / "labels-photos", [9])
+    library.index("~/P", tiny)
+    library.teacher.label("P/0.jpg", {(0, 0): "tent"})
+    (home / "labels.csv").write_text("mine")
+    assert b"tent" in labels_to_download(library.store)
+    library.index(forget="P/private")
+    assert (home / "labels.csv").read_text() == "mine" and picture.exists()
+    (home / "labels.csv").chmod(0o600)
+    library.teacher.export_labels(home / "labels.csv", force=True)
+    assert (home / "labels.csv").stat().st_mode & 0o077 == 0
 
 
 def test_what_matches_nothing_says_so(fresh, tiny, home):
@@ -97,7 +137,7 @@ def traces(library, photo):
     ]
 
 
-@pytest.mark.parametrize("how", ["forget", "exclude", "delete"])
+@pytest.mark.parametrize("how", ["forget", "exclude", "delete", "overwrite"])
 def test_nothing_is_left_of_a_photo_that_goes(fresh, tiny, home, monkeypatch, how):
     monkeypatch.setattr(columns, "LOOSE", 1)
     photo = (home / "P/private/2.jpg").rename(home / "P/private/birthday.jpg")
@@ -110,8 +150,12 @@ def test_nothing_is_left_of_a_photo_that_goes(fresh, tiny, home, monkeypatch, ho
         fresh.teacher.export_labels(fresh.folder / "labels.csv")
         wanted.append(fresh.store.labels.kept_jpeg(fresh.photo(photo).id)[-200:])
     assert all(trace in stored_bytes(fresh) for trace in wanted)
-    photo.unlink() if how == "delete" else None
-    fresh.index(**{} if how == "delete" else {how: photo.parent}, force=True)
+    if how == "delete":
+        photo.unlink()
+    elif how == "overwrite":
+        photo.write_bytes(bytes(99))
+        wanted.remove(photo.name.encode())
+    fresh.index(**{how: photo.parent} if how in ("forget", "exclude") else {}, force=True)
     assert [trace for trace in wanted if trace in stored_bytes(fresh)] == []
     assert len(list(fresh.folder.glob("models/*/columns-*/*"))) == 1
 

@@ -1,6 +1,5 @@
 """Narrowing a search by where a photo lies and when it was taken."""
 
-import os
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -9,10 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from scenecov.errors import InputError, listing
-from scenecov.library.paths import expanded, folders_around, spellings, whole
-from scenecov.library.records import Array, PathLike
+from scenecov.library.records import Array
 from scenecov.library.search.snapshot import Snapshot
-from scenecov.library.store import Store
 from scenecov.library.store.columns import NO_TIME
 
 _MOMENT = re.compile(r"(\d{4})(?:[-/:.](\d\d?)(?:[-/:.](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?)?)?)?")
@@ -32,28 +29,6 @@ def moment(value: str | date) -> np.datetime64:
     except ValueError:
         raise mistake from None
     return np.datetime64(start.isoformat())
-
-
-def places_named(store: Store, paths: Sequence[PathLike]) -> list[Path]:
-    """The files and folders of the index that paths or patterns name. One that names none is an error."""
-    if not paths:
-        return []
-    named, places = store.folders.named(), []
-    holding_named = {place for folder in named for place in (folder, *folder.parents)}
-
-    def is_known(place: Path) -> bool:
-        if place in holding_named or store.files.has_any(place):
-            return True
-        return os.path.exists(place) and bool(folders_around(place, named))
-
-    for typed in paths:
-        found = [place for path in expanded(typed, named) for place in spellings(path) if is_known(place)]
-        if not found:
-            raise InputError(
-                f"{whole(typed)} is not in the index. Its folders are: {listing(sorted(named)) or 'none'}."
-            )
-        places += found
-    return list(dict.fromkeys(places))
 
 
 class Filters:

@@ -52,6 +52,15 @@ class FileTable(Table):
         query = f"SELECT {FILE_COLUMNS} FROM files WHERE path > :after AND path < :high ORDER BY path"
         yield from map(stored_file, self._database.pages(query, bounds["low"], high=bounds["high"]))
 
+    def names_in(self, folder: Path) -> Iterator[str]:
+        """Those of the files and folders directly in it. What lies deeper is not read."""
+        bounds = within(folder)
+        query, start = "SELECT min(path) FROM files WHERE path >= ? AND path < ?", bounds["low"]
+        while self._database.exists and (key := self._database.value(query, start, bounds["high"])):
+            name, *deeper = key_path(key).relative_to(folder).parts
+            yield name
+            start = within(folder / name)["high"] if deeper else key + b"\0"
+
     def has_any(self, place: PathLike) -> bool:
         """Whether a file or folder holds any photo of the index."""
         query = f"SELECT 1 FROM files WHERE {WITHIN} AND problem IS NULL LIMIT 1"

@@ -1,6 +1,7 @@
 """The folders that the index follows, what it leaves out, and the device that each folder was on."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,6 +68,11 @@ class FolderTable(Table):
         """That of any folder that held photos at the last run."""
         found = self._database.value("SELECT device FROM devices WHERE path = ?", path_key(folder))
         return None if found is None else os.fsdecode(found)
+
+    def with_files(self) -> Iterator[Path]:
+        """Every folder that held photos at the last run."""
+        if self._database.exists:
+            yield from map(key_path, self._database.column("SELECT path FROM devices"))
 
     def set_device(self, folder: PathLike, device: str) -> None:
         self._database.run("REPLACE INTO devices (path, device) VALUES (?, ?)", path_key(folder), os.fsencode(device))

@@ -9,8 +9,8 @@ from pathlib import Path
 from scenecov.errors import InputError
 from scenecov.library.store.migrations import APPLICATION, FORMAT, format_of, migrate
 
-FILE = "index.sqlite"
-_OWN_NAMES = (FILE, "index.lock", "models", "token", "labels.csv", "labels-photos")
+FILE, LABEL_PICTURES = "index.sqlite", "labels-photos"
+_OWN_NAMES = (FILE, "index.lock", "models", "token", "labels.csv", LABEL_PICTURES)
 _MOST_COPIED = 2**31  # bytes of an index that is copied in order to be read
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
@@ -40,14 +40,17 @@ def check(connection: sqlite3.Connection, file: Path) -> None:
         raise InputError(f"{file} has index format {version}, and this release reads up to {FORMAT}. Upgrade scenecov.")
 
 
+def holds_only_an_index(folder: Path) -> bool:
+    return all(entry.name.startswith(_OWN_NAMES) for entry in folder.iterdir())
+
+
 def make_private(folder: Path) -> None:
     """An index shows every photo, so it is its owner's alone. A folder that holds other things keeps its mode."""
     with suppress(OSError):  # another's index, or a drive without modes
-        entries = list(folder.iterdir())
-        own = [entry for entry in entries if entry.name.startswith(_OWN_NAMES)]
-        for entry in own:
-            entry.chmod(0o700 if entry.is_dir() else 0o600)
-        if len(own) == len(entries):
+        for entry in folder.iterdir():
+            if entry.name.startswith(_OWN_NAMES):
+                entry.chmod(0o700 if entry.is_dir() else 0o600)
+        if holds_only_an_index(folder):
             folder.chmod(0o700)
 
 

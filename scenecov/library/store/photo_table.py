@@ -52,12 +52,13 @@ class PhotoTable(Table):
     def set_size(self, photo: int, size: tuple[int, int]) -> None:
         self._database.run("UPDATE photos SET height = ?, width = ? WHERE id = ?", *size, photo)
 
-    def drop_orphans(self) -> None:
-        """Forget the photos that no file has any more. The user's labels have their own copies, and stay."""
+    def drop_orphans(self) -> bool:
+        """Forget the photos that no file has any more, and say if there were any. Labels have their own copies."""
         orphans = "SELECT id FROM photos WHERE NOT EXISTS (SELECT 1 FROM files WHERE photo = id)"
         if self._database.value(f"{orphans} LIMIT 1") is None:
-            return
+            return False
         with self._database.transaction():
             self._database.run(f"DELETE FROM vectors WHERE model IN (SELECT id FROM models) AND photo IN ({orphans})")
             self._database.run(f"DELETE FROM thumbnails WHERE photo IN ({orphans})")
             self._database.run(f"DELETE FROM photos WHERE id IN ({orphans})")
+        return True
