@@ -106,11 +106,12 @@ def read_header(stream: BinaryIO) -> Header:
     bytes_per_pixel = 11 if is_avif else 8  # the planes, and their RGB
     if picture.bits > 8:
         bytes_per_pixel = 19
+    file_copies = 2 * stream.seek(0, io.SEEK_END) if is_avif else 0  # the one with no EXIF, and the decoder's
     return Header(
         picture.height,
         picture.width,
         load,
-        memory=bytes_per_pixel * picture.coded_size[0] * picture.coded_size[1],
+        memory=bytes_per_pixel * picture.coded_size[0] * picture.coded_size[1] + file_copies,
         exif=read_exif(exif_in_box(metadata.get(_EXIF, b""))),
         xmp=metadata.get(_XMP, b""),
         colors=picture.colors,
@@ -230,5 +231,7 @@ def _load_avif(content: bytes, picture: _Picture, exif_kinds: list[int]) -> Stor
         import imagecodecs  # Pillow's 8 bits are too few for HDR. This crashes if asked for one frame of a sequence.
 
         return Samples.of(imagecodecs.avif_decode(bare)[top:bottom, left:right], 2**picture.bits - 1)
-    image = load_image(bytes(bare), "AVIF")
+    content = bytes(bare)
+    del bare
+    image = load_image(content, "AVIF")
     return image if (picture.height, picture.width) == picture.coded_size else image.crop((left, top, right, bottom))

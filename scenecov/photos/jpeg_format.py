@@ -13,8 +13,8 @@ import simplejpeg
 from PIL import Image
 
 from scenecov.photos.exif_tags import read_exif
-from scenecov.photos.header import Header, Samples, Stored, Unusable, is_passing, read_at
-from scenecov.photos.photo_limits import FULL_SIZE_PIXELS
+from scenecov.photos.header import MAX_METADATA, Header, Samples, Stored, Unusable, is_passing, read_at
+from scenecov.photos.photo_limits import FULL_SIZE_PIXELS, check_memory
 from scenecov.photos.pillow_formats import open_image
 
 START, END = b"\xff\xd8", b"\xff\xd9"
@@ -100,7 +100,7 @@ def read_header(stream: BinaryIO) -> Header:
             frame_marker, frame_body = marker, body
         elif marker == SCAN:
             first_scan = body
-        elif marker == _EXIF_OR_XMP and body.startswith(b"Exif\0"):
+        elif marker == _EXIF_OR_XMP and body.startswith(b"Exif\0") and len(exif) < MAX_METADATA:
             exif += body[6:]  # a long block goes on in the next segment
         elif marker == _EXIF_OR_XMP and body.startswith(_XMP):
             xmp = xmp or body[len(_XMP) :]
@@ -133,9 +133,10 @@ def _load_deep(content: bytes, frame: Frame) -> Samples:
 
 def _load_flawed(content: bytes, frame: Frame, side: int, ends_early: bool) -> Stored:
     """As a viewer shows it, unless more than a little of the picture is missing."""
+    check_memory(3 * len(content) + frame.memory_at(side))  # it is copied twice
     bare, scans_start = _without_metadata(content)
     scans_end, reaches_last_scan = _follow_scans(bare, scans_start)
-    mended = bare[:scans_end] + END
+    mended = b"".join([memoryview(bare)[:scans_end], END])
     is_cut = ends_early or not bare.startswith(END, scans_end)
     if frame.marker in _PROGRESSIVE and is_cut and not reaches_last_scan:
         raise Unusable("cut short: its finer scans are missing")
@@ -153,11 +154,11 @@ def _load_flawed(content: bytes, frame: Frame, side: int, ends_early: bool) -> S
 
 def _without_metadata(content: bytes) -> tuple[bytes, int]:
     """The file with nothing for Pillow to warn about, and where its first scan starts."""
-    stream, head = io.BytesIO(content), START
+    stream, head = io.BytesIO(content), bytearray(START)
     for marker, body in _segments(stream):
         if marker in _FOR_DECODING:
             head += struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
-    return head + content[stream.tell() - len(body) - 4 :], len(head)
+    return b"".join([head, memoryview(content)[stream.tell() - len(body) - 4 :]]), len(head)
 
 
 def _follow_scans(content: bytes, at: int) -> tuple[int, bool]:

@@ -25,6 +25,9 @@ def check_size(height: int, width: int, most_pixels: int = MAX_PIXELS) -> None:
 def check_header(header: Header, file_size: int) -> None:
     """The same photos are refused at whatever size they are asked for."""
     check_size(header.height, header.width, MAX_JPEG_PIXELS if header.is_jpeg else MAX_PIXELS)
-    needed = file_size + header.memory
+    check_memory(file_size + header.memory)
+
+
+def check_memory(needed: int) -> None:
     if needed > MAX_MEMORY:
         raise Unusable(f"decoding it would take {needed / 1e9:.2f} GB, past the limit of {MAX_MEMORY / 1e9:g} GB")

@@ -1,4 +1,4 @@
-"""The formats whose headers Pillow reads too: BMP, GIF, PPM, PSD and JPEG 2000."""
+"""The formats whose headers Pillow reads too: BMP, GIF, the rarer kinds of PPM, PSD and JPEG 2000."""
 
 import io
 from functools import cache
@@ -6,14 +6,14 @@ from typing import BinaryIO
 
 from PIL import Image, UnidentifiedImageError
 
-from scenecov.photos.boxes import boxes, first_box
+from scenecov.photos import jpeg2000_format
 from scenecov.photos.exif_tags import read_exif
 from scenecov.photos.header import Header, Unusable, read_at
 from scenecov.photos.photo_limits import MAX_JPEG_PIXELS, MAX_PIXELS
 
 _FORMATS = ("BMP", "GIF", "PPM", "PSD", "JPEG2000")
 _PSD_EXIF, _PSD_XMP = 1058, 1060
-_JP2_PROFILE_METHODS = (b"\2", b"\3")
+_READ_BYTE_BY_BYTE, _MOST_HEADER_BYTES = (b"GIF", b"P"), 2**22  # Pillow would search a damaged one to its end
 
 
 @cache
@@ -41,27 +41,24 @@ def load_image(content: bytes, *formats: str) -> Image.Image:
 
 
 def read_header(stream: BinaryIO) -> Header:
+    file_size = stream.seek(0, io.SEEK_END)
+    if read_at(stream, 0, 3).startswith(_READ_BYTE_BY_BYTE):
+        stream = io.BytesIO(read_at(stream, 0, _MOST_HEADER_BYTES))
+    stream.seek(0)
     image = open_image(stream, *_FORMATS)
-    profile, bytes_per_pixel = image.info.get("icc_profile"), 7
+    area, profile = image.height * image.width, image.info.get("icc_profile")
+    memory = (15 if image.mode == "F" else 7) * area  # floats are copied twice on their way to NumPy
     if image.format == "JPEG2000":
-        profile = _jp2_profile(stream)
-        bytes_per_pixel += 6 * len(image.getbands())  # OpenJPEG works on 32-bit samples
+        profile = jpeg2000_format.profile(stream)
+        memory += jpeg2000_format.decoder_memory(stream, area * len(image.getbands())) + file_size
     resources = {number: data for number, _, data in getattr(image, "resources", [])}
     return Header(
         image.height,
         image.width,
         lambda content, side: load_image(content, *_FORMATS),
-        memory=bytes_per_pixel * image.height * image.width,
+        memory=memory,
         exif=read_exif(resources.get(_PSD_EXIF, b"")),
         xmp=resources.get(_PSD_XMP, b""),
         colors=profile,
         turn=1,
     )
-
-
-def _jp2_profile(stream: BinaryIO) -> bytes:
-    header = first_box(boxes(stream), b"jp2h")
-    colors = first_box(boxes(stream, header), b"colr") if header else None
-    if colors and read_at(stream, colors.start, 1) in _JP2_PROFILE_METHODS:
-        return colors.read(stream)[3:]
-    return b""

@@ -14,6 +14,7 @@ from scenecov.photos.pillow_formats import load_image
 from scenecov.photos.srgb import Space, coded_space
 
 _SIGNATURE_SIZE = 8
+_MOST_CHUNKS = 500_000  # the largest file has a quarter of that, in libpng's chunks of 8 KB
 _FOR_DECODING = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
 _TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
 _XMP, _EXIF_AS_TEXT = b"XML:com.adobe.xmp", (b"Raw profile type exif", b"Raw profile type APP1")
@@ -22,12 +23,16 @@ _XMP, _EXIF_AS_TEXT = b"XML:com.adobe.xmp", (b"Raw profile type exif", b"Raw pro
 def _chunks(stream: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
     """Each one's kind, and the start and length of its body."""
     at = _SIGNATURE_SIZE
-    while len(head := read_at(stream, at, 8)) == 8 and head[4:].isalpha():
+    for _ in range(_MOST_CHUNKS):
+        head = read_at(stream, at, 8)
+        if len(head) < 8 or not head[4:].isalpha():
+            return
         length, kind = struct.unpack(">I4s", head)
         yield kind, at + 8, length
         if kind == b"IEND":
             return
         at += length + 12
+    raise Unusable(f"past the limit of {_MOST_CHUNKS:,} chunks in a PNG")
 
 
 def read_header(stream: BinaryIO) -> Header:

@@ -10,6 +10,7 @@ from scenecov.photos import (
     jxl_format,
     pillow_formats,
     png_format,
+    ppm_format,
     raw_format,
     tiff_format,
     webp_format,
@@ -27,7 +28,8 @@ _BY_FIRST_BYTES: dict[bytes, _HeaderReader] = {
     rb"RIFF....WEBP": webp_format.read_header,
     rb"....ftyp(?:avi[fs]|he[iv][cxms]|mif[12]|msf1)": heif_format.read_header,
     rb"\xff\x0a|\0\0\0\x0cJXL ": jxl_format.read_header,
-    rb"BM|GIF8[79]a|P[1-6f]\s|8BPS|\xff\x4f\xff\x51|\0\0\0\x0cjP  ": pillow_formats.read_header,
+    rb"P[56]\s": ppm_format.read_header,
+    rb"BM|GIF8[79]a|P[1-4f]\s|8BPS|\xff\x4f\xff\x51|\0\0\0\x0cjP  ": pillow_formats.read_header,
 }
 _PATTERNS = [(re.compile(pattern, re.DOTALL), reader) for pattern, reader in _BY_FIRST_BYTES.items()]
 

@@ -41,11 +41,12 @@ def read_header(stream: BinaryIO) -> Header:
         raise Unusable("cut short or damaged (a TIFF with no image)")
     kind, compression = tags.number(Base.PhotometricInterpretation), tags.number(Base.Compression, _UNCOMPRESSED)
     for_pillow = kind not in _MODES or compression == _OLD_JPEG or (kind == _YCBCR and compression != _JPEG)
+    file_size = stream.seek(0, io.SEEK_END)
     return Header(
         height,
         width,
         _load_with_pillow if for_pillow else _load,
-        memory=_memory(tags, stream.seek(0, io.SEEK_END)) + (8 * height * width if for_pillow else 0),
+        memory=_memory(tags, file_size) + (8 * height * width + file_size if for_pillow else 0),
         exif=exif_of(tags),
         xmp=tags.data(Base.XMLPacket),
         colors=tags.data(Base.InterColorProfile),

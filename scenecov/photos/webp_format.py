@@ -1,5 +1,6 @@
 """WebP. Pillow would read the whole file, and set up its canvas, to give the size."""
 
+import io
 import struct
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ from scenecov.photos.pillow_formats import load_image
 
 _MOST_CHUNKS = 100_000
 _BYTES_PER_PIXEL = 17  # libwebp's two canvases, and two copies on the way to Pillow
+_FILE_COPIES = 2  # those that Pillow makes
 
 
 def read_header(stream: BinaryIO) -> Header:
@@ -18,7 +20,7 @@ def read_header(stream: BinaryIO) -> Header:
         height,
         width,
         lambda content, side: load_image(content, "WEBP"),
-        memory=_BYTES_PER_PIXEL * height * width,
+        memory=_BYTES_PER_PIXEL * height * width + _FILE_COPIES * stream.seek(0, io.SEEK_END),
         exif=read_exif(found.get(b"EXIF", b"")),
         xmp=found.get(b"XMP ", b""),
         colors=found.get(b"ICCP"),

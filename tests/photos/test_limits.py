@@ -12,7 +12,7 @@ import simplejpeg
 from rawfiles import landscape, png_chunk, psd, saved, tiff
 
 from scenecov import read_image
-from scenecov.photos import decoding, files, memory_shares
+from scenecov.photos import decoding, files, memory_shares, photo_limits, pillow_formats, png_format
 from scenecov.photos.decoding import decode_photo
 from scenecov.photos.files import PhotoError, PhotoFile, read_file
 from scenecov.photos.header import Header
@@ -71,6 +71,43 @@ def test_a_photo_past_a_limit_is_refused_from_its_header(form, width, height, ca
     with pytest.raises(PhotoError, match=f"big: .*past the limit of {cause}") as raised:
         decode_photo(PhotoFile(claiming(form, width, height), "big"), (256, 256))
     assert not raised.value.passing
+
+
+@pytest.mark.parametrize("form", ["JPEG", "WEBP", "AVIF", "JPEG2000"])
+def test_a_decoders_copies_of_the_file_are_charged(form, monkeypatch):
+    content = saved(SMALL, form)[:-2] + bytes(10**7)  # as a download that was given its full length at the start
+    monkeypatch.setattr(photo_limits, "MAX_MEMORY", 19 * 10**6)
+    with pytest.raises(PhotoError, match="decoding it would take"):
+        decode_photo(PhotoFile(content, "big"), (256, 256))
+
+
+def test_a_jpeg_2000_is_charged_for_its_code_blocks():
+    def memory(**options):
+        content = patched(saved(SMALL, "JPEG2000", **options), b"ihdr", 4, ">II", 8000, 8000)
+        return PhotoFile(content, "big").header().memory
+
+    assert memory() < photo_limits.MAX_MEMORY < min(memory(codeblock_size=(4, 4)), memory(precinct_size=(32, 32)))
+
+
+def test_endless_structure_is_refused_quickly(monkeypatch):
+    monkeypatch.setattr(png_format, "_MOST_CHUNKS", 1000)
+    with pytest.raises(PhotoError, match="chunks"):
+        decode_photo(PhotoFile(claiming("PNG", 20, 20) + 1000 * png_chunk(b"IDAT", b""), "big"))
+    monkeypatch.setattr(pillow_formats, "_MOST_HEADER_BYTES", 1000)
+    with pytest.raises(PhotoError, match="header is damaged"):
+        decode_photo(PhotoFile(b"GIF89a" + struct.pack("<HH", 20, 20) + bytes(10**8), "big"))
+
+
+@pytest.mark.parametrize("full", [15, 255, 4095, 65535])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_binary_ppm_of_any_depth(full, channels):
+    values = np.random.default_rng(0).integers(full + 1, size=(20, 30, channels))
+    header = b"P%d\n# by dcraw\n30 20\n%d\n" % (6 if channels == 3 else 5, full)
+    content = header + values.astype(">u2" if full > 255 else "u1").tobytes()
+    pixels = decode_photo(PhotoFile(content, "a.ppm")).pixels.permute(1, 2, 0).numpy()
+    assert np.abs(pixels - values * 255 / full).max() <= 0.501
+    with pytest.raises(PhotoError, match="cut short"):
+        decode_photo(PhotoFile(content[:-1], "a.ppm"))
 
 
 def test_a_progressive_jpeg_is_charged_for_its_coefficients():
