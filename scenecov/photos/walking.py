@@ -19,16 +19,21 @@ RAW_SUFFIXES = frozenset(
 CAMERA_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .heic .heif .hif".split())  # what a camera writes beside a RAW file
 _OTHER_SUFFIXES = frozenset(
     """.png .apng .tif .tiff .webp .avif .bmp .gif .mpo .jps .jif .ppm .pgm .pbm .pnm .jxl .psd .jp2 .j2k .j2c .jpf
-    .jpx""".split()
+    .jpx .pjpeg .pjp .jpg_large .insp .heics .avifs .btf .tf8 .dib .pfm""".split()
 )
 UNREAD_FORMATS = {  # listed all the same, so that they are skipped by name
     ".afphoto": "Affinity Photo",
     ".bpg": "BPG",
+    ".dds": "DirectDraw",
+    ".dpx": "DPX",
     ".exr": "OpenEXR",
     ".hdp": "JPEG XR",
     ".hdr": "Radiance",
     ".jls": "JPEG-LS",
+    ".jph": "High-throughput JPEG 2000",
     ".jxr": "JPEG XR",
+    ".jxs": "JPEG XS",
+    ".pam": "PAM",
     ".pcd": "Photo CD",
     ".pcx": "PCX",
     ".pict": "PICT",

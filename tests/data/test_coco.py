@@ -76,6 +76,15 @@ def test_a_wrong_image_size_is_named(tmp_path, side, message):
         painted(tmp_path, WHOLE, width=side, height=side)
 
 
+def test_a_category_needs_a_name_and_loses_its_spaces(tmp_path):
+    put(tmp_path / "a.jpg", photo())
+    put(tmp_path / "a.json", coco_text(["a.jpg"], concept=" sky "))
+    assert data.coco(tmp_path).concepts == ["sky"]
+    put(tmp_path / "a.json", coco_text(["a.jpg"], concept=None))
+    with pytest.raises(InputError, match="category 1 has no name"):
+        data.coco(tmp_path)
+
+
 def test_the_labellers_folders_and_other_json_files(tmp_path):
     for name in ("photos/a.jpg", "photos/june/b.jpg", "photos/july/b.jpg", "photos/july/c.jpg"):
         put(tmp_path / name, photo())

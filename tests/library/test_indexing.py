@@ -189,19 +189,21 @@ from scenecov.ops import devices
 devices.batch_size, columns.LOOSE, columns.SEGMENT = (lambda device: 3), 2, 16
 photos, index = sys.argv[1:]
 scenecov.load("fast")(torch.rand(1, 3, 32, 32))
-draw, stored, killed = random.Random(0), set(), 0
-while killed < 20:
+draw, stored, stages, killed, longest = random.Random(0), set(), set(), 0, 0.015
+while len(stored) < 180 and (killed < 20 or len(stages) < 3):
     if (child := os.fork()) == 0:
         scenecov.Library(index, "cpu").index(photos, "fast")
         os._exit(0)
-    time.sleep(draw.uniform(0, 0.015 * (killed + 1)))
+    time.sleep(draw.uniform(0, longest))
     os.kill(child, signal.SIGKILL)
     assert os.waitpid(child, 0)[1] in (0, signal.SIGKILL)
     killed += 1
     with scenecov.Library(index) as library:
         now = set(contents(library))
         assert now >= stored and len(library) == len(now)
+    longest *= 1.25 if now == stored else 1  # so that it keeps up with a busy machine
     stored = now
+    stages.add(len(stored))
     print(len(stored))
 """
 

@@ -116,6 +116,7 @@ def test_a_step_that_fails_changes_nothing(old, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         Library(old).search()
     assert dump() == before and before[1] == 1
+    assert old.stat().st_mode & 0o077 == 0  # before the upgrade, after which no one would see to it
 
 
 @pytest.mark.parametrize("upgraded", [False, True])

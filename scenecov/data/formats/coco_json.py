@@ -122,9 +122,12 @@ def _shapes_by_image(path: Path, content: Any, classes: list[str]) -> dict[str, 
         images = _by_id(content["images"], "images", path)
         places = {}
         for number, category in _by_id(content["categories"], "categories", path).items():
-            if str(category["name"]) not in classes:
-                classes.append(str(category["name"]))
-            places[number] = classes.index(str(category["name"]))
+            name = "" if category["name"] is None else str(category["name"]).strip()
+            if not name:
+                raise InputError(f"{path}: the category {number!r} has no name. Give it one.")
+            if name not in classes:
+                classes.append(name)
+            places[number] = classes.index(name)
 
         shapes: dict[str, list[Shape]] = {str(image["file_name"]): [] for image in images.values()}
         for number, annotation in enumerate(content["annotations"]):

@@ -67,8 +67,10 @@ def open_for_writing(folder: Path) -> tuple[sqlite3.Connection, bool]:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         if outdated := format_of(connection) < FORMAT:
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")  # fails for a read-only index, which keeps its modes
+                make_private(folder)  # first, so that no kill leaves an upgraded index open to others
             migrate(connection, folder)
-            make_private(folder)
         connection.execute("PRAGMA secure_delete = ON")  # what is dropped is overwritten
     except BaseException:
         connection.close()
