@@ -273,3 +273,5 @@ class Library:
         if not resolved(file).is_file():
             raise InputError(f"{file} is not a file.")
         backups.restore_backup(resolved(file), self.folder)
+        for model in self.store.models.lineage(self.store.model()):
+            self.copies.folder(model)  # unpacked now, since the index may be made read-only

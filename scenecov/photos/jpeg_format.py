@@ -133,7 +133,7 @@ def _load_deep(content: bytes, frame: Frame) -> Samples:
 
 def _load_flawed(content: bytes, frame: Frame, side: int, ends_early: bool) -> Stored:
     """As a viewer shows it, unless more than a little of the picture is missing."""
-    check_memory(3 * len(content) + frame.memory_at(side))  # it is copied twice
+    check_memory(4 * len(content) + frame.memory_at(side))  # mending and decoding it make up to three copies
     bare, scans_start = _without_metadata(content)
     scans_end, reaches_last_scan = _follow_scans(bare, scans_start)
     mended = b"".join([memoryview(bare)[:scans_end], END])

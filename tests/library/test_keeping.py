@@ -43,6 +43,7 @@ def test_a_backup_of_an_open_index_is_whole(fresh, album, tmp_path):
     Library(tmp_path / "restored").backup(tmp_path / "second")
     again = Library(tmp_path / "again", "cpu")
     again.restore(tmp_path / "second")
+    assert len(list(again.folder.glob("models/*/model.safetensors"))) == 2  # it could be made read-only now
     assert_same_index(again, fresh, 0)
     assert again.teacher.labels(album[0]) == TENT and again.search("camp") == fresh.search("camp")
     fill(tmp_path / "album", [7])

@@ -43,7 +43,7 @@ def _pack(copy: sqlite3.Connection, model: Path) -> bool:
 
 
 def restore_backup(file: Path, folder: Path) -> None:
-    """Make the index in ``folder``, which has none. Its models are unpacked when they are first needed."""
+    """Make the index in ``folder``, which has none. Its models stay packed in it."""
     try:
         with closing(opening.connect(file, "mode=ro&immutable=1")) as backup:
             opening.check(backup, file)
