@@ -43,6 +43,7 @@ def test_a_backup_of_an_open_index_is_whole(fresh, album, tmp_path):
     Library(tmp_path / "restored").backup(tmp_path / "second")
     again = Library(tmp_path / "again", "cpu")
     again.restore(tmp_path / "second")
+    assert len(list(again.folder.glob("models/*/model.safetensors"))) == 2  # it could be made read-only now
     assert_same_index(again, fresh, 0)
     assert again.teacher.labels(album[0]) == TENT and again.search("camp") == fresh.search("camp")
     fill(tmp_path / "album", [7])
@@ -87,6 +88,23 @@ def test_a_damaged_copy_of_the_model_is_repaired(fresh, album, tiny, tmp_path, d
         library.index()
     assert library.index(model=tiny).added == 1 and ("tent" in library.concepts) == taught
     assert library.teacher.labels(album[0]) == TENT
+
+
+def test_a_copy_whose_config_does_not_build_is_repaired(fresh, album, tiny):
+    for config in fresh.folder.glob("models/*/config.json"):
+        config.write_text(config.read_text().replace("ContextNet", "ContextNes"))
+    fill(album[0].parent, [7])
+    assert Library(fresh.folder, "cpu").index(model=tiny).added == 1
+
+
+@pytest.mark.parametrize("size", [(96, 64), (6000, 120)])
+def test_labels_stay_on_a_photo_that_is_rated_and_renamed_at_once(fresh, album, size):
+    blots(8, size).save(photo := album[0].with_name("IMG_8.jpg"))
+    fresh.index()
+    fresh.teacher.label(photo, TENT)
+    rate(renamed := photo.rename(photo.with_name("camp.jpg")))
+    fresh.index()
+    assert fresh.teacher.labels(renamed) == TENT and len(fresh.teacher.labelled()) == 2
 
 
 def test_labels_stay_when_only_metadata_changes(fresh, album):
