@@ -1,32 +1,28 @@
 """SceneModel: features, a region classifier, COV pooling and category scorers as one backbone, saved as a folder."""
 
-import hashlib
-import json
 import os
 from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
-import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenecov import spec
-from scenecov.atomic import whole_file
 from scenecov.concepts import COVPool, Lesson
 from scenecov.concepts.edges import draft_of, follow_edges
 from scenecov.errors import InputError, choices
-from scenecov.features import Encoder
 from scenecov.fitted import Fitted
+from scenecov.model_names import model_folder
+from scenecov.onnx_export import write_onnx
 from scenecov.ops.grid import check_grid
 from scenecov.ops.images import MIN_SIDE, as_bytes, as_rgb, resize
 from scenecov.retrieval.categories import best_categories
+from scenecov.saving import read_model, write_model
 
-FORMAT = 2
-SHIPPED = Path(__file__).parent / "shipped"
 Images = Tensor | Sequence[Tensor]
 
 
@@ -156,15 +152,33 @@ class SceneModel(Fitted):
         concept_map = self._run(self.classifier, features).softmax(1)
         return self._result(self._taught(concept_map, features))
 
+    def forward_intermediates(self, images: Images) -> list[Any]:
+        """The region features, the classifier's hidden map and the logits, each ``(B, channels, rows, cols)``.
+
+        The logits' softmax is ``forward_features``. One that the model lacks is None: an SVM has no hidden map.
+        """
+        features = self.features(self.prepare(images))
+        hidden = logits = None
+        if self.classifier is not None:
+            if hidden_and_logits := getattr(self.classifier, "hidden_and_logits", None):
+                hidden, logits = hidden_and_logits(*self._inputs_for(self.classifier, features))
+            else:
+                logits = self._run(self.classifier, features)
+            if self.lesson is not None:
+                logits = self.lesson(Lesson.inputs(logits.softmax(1), features))
+        return [self._result(features), self._result(hidden), self._result(logits)]
+
     def _run(self, part: nn.Module, *inputs: Tensor | None) -> Tensor:
-        """Call a part. In a cast model, one that has parameters gets its inputs in their type."""
+        return part(*self._inputs_for(part, *inputs))
+
+    def _inputs_for(self, part: nn.Module, *inputs: Tensor | None) -> Sequence[Tensor | None]:
+        """In a cast model, a part that has parameters gets its inputs in their type."""
         if self.dtype == torch.float32:
-            return part(*inputs)
+            return inputs
         weight = next(part.parameters(), None)
         if weight is None:
-            return part(*inputs)
-        converted = [None if tensor is None else tensor.to(weight.dtype) for tensor in inputs]
-        return part(*converted)
+            return inputs
+        return [None if tensor is None else tensor.to(weight.dtype) for tensor in inputs]
 
     def _result(self, tensor: Any) -> Any:
         """``tensor`` in the type of a cast model. A float32 model leaves the type to autocast."""
@@ -239,103 +253,36 @@ class SceneModel(Fitted):
         return embedding if cov is None or self.scored == "embedding" else cov
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``config.json`` and ``model.safetensors``, each whole or not at all."""
-        borrowed = {name: encoder for name, encoder in _encoders(self).items() if encoder.is_borrowed()}
-        left_out = tuple(f"{name}." for name in borrowed)
-        state = {key: value for key, value in self.state_dict().items() if not key.startswith(left_out)}
-        weights = safetensors.torch.save(
-            {key: value.cpu().clone(memory_format=torch.contiguous_format) for key, value in state.items()}
-        )
-        config = {
-            "format": FORMAT,
-            "model": spec.describe(self),
-            "sha256": hashlib.sha256(weights).hexdigest(),
-            "encoders": {name: encoder.checksum() for name, encoder in borrowed.items()},
-            "dtypes": _cast_types(self),
-        }
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        with (
-            whole_file(Path(folder, "config.json")) as described,
-            whole_file(Path(folder, "model.safetensors")) as held,
-        ):
-            described.write_text(json.dumps(config, indent=1) + "\n")
-            held.write_bytes(weights)
+        """Write ``config.json``, ``model.safetensors`` and a model card, each whole or not at all.
 
+        A ``README.md`` that someone wrote or edited is left as it is.
+        """
+        write_model(self, Path(folder))
 
-def _encoders(model: nn.Module) -> dict[str, Encoder]:
-    return {place: part for place, part in model.named_modules() if isinstance(part, Encoder)}
+    def export_onnx(self, file: str | os.PathLike[str]) -> None:
+        """Write the model as ONNX, in float32 and eval mode, with the concepts' names in its metadata.
 
+        The input ``images`` is uint8 ``(B, 3, *size)``. The outputs are ``cov`` and ``concept_map``; a model without
+        concepts has ``embedding`` alone.
+        """
+        model = deepcopy(self).cpu().float().eval()
+        metadata = {"concepts": self.concepts, "feature_names": model.feature_names}
+        write_onnx(model, SceneModel._exported_outputs, self.size, metadata, Path(file).expanduser())
 
-def _tensors(model: nn.Module) -> dict[str, Tensor]:
-    """Parameters and buffers, with those that a state dict leaves out."""
-    return dict(chain(model.named_parameters(), model.named_buffers()))
-
-
-def _cast_types(model: nn.Module) -> dict[str, str]:
-    """The type of each float tensor that is not float32, by its place in the model."""
-    return {
-        place: str(tensor.dtype).removeprefix("torch.")
-        for place, tensor in _tensors(model).items()
-        if tensor.is_floating_point() and tensor.dtype != torch.float32
-    }
-
-
-def _restore_types(model: nn.Module, types: Mapping[str, str]) -> None:
-    tensors = _tensors(model)
-    for place, name in types.items():
-        tensors[place].data = tensors[place].data.to(getattr(torch, name))
-
-
-def model_folder(name: str | os.PathLike[str]) -> Path:
-    """The folder of a shipped model's name, or ``name`` itself. A shipped name wins; write ``./fast`` for a folder."""
-    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/config.json"))
-    folder = SHIPPED / name if name in shipped else Path(name).expanduser()
-    if (folder / "model" / "config.json").is_file():  # a run's output folder
-        folder = folder / "model"
-    if not folder.is_dir():
-        raise InputError(f"{name} is not a model folder or one of the models {', '.join(shipped)}.")
-    return folder
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    """A saved model's ``config.json``, in a format that this release reads."""
-    try:
-        config = json.loads((folder / "config.json").read_bytes())
-        version = int(config["format"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} is not a saved model, or its config.json is damaged ({error}).") from error
-    if version > FORMAT:
-        raise InputError(
-            f"{folder} has model format {version}, and this release reads up to {FORMAT}. Upgrade scenecov."
-        )
-    return config
+    def _exported_outputs(self, images: Tensor) -> dict[str, Tensor]:
+        if self.pooling is None:
+            return {"embedding": self(images)}
+        concept_map = self.forward_features(images)
+        return {"cov": self.pooling(concept_map), "concept_map": concept_map}
 
 
 def load(name: str | os.PathLike[str], trust: Collection[str] = ()) -> SceneModel:
-    """A shipped model by name, or a folder written by ``model.save``, on the CPU, in eval mode and in its saved type.
+    """A shipped model by name, a folder written by ``model.save``, or such a folder as ``hf-hub:OWNER/NAME``.
 
-    Nothing is unpickled. Only scenecov's classes are built, and those of the packages named in ``trust``.
+    It is on the CPU, in eval mode and in its saved type. Nothing is unpickled. Only scenecov's classes are built, and
+    those of the packages named in ``trust``.
     """
-    folder = model_folder(name)
-    config = read_config(folder)
-    try:
-        weights = (folder / "model.safetensors").read_bytes()
-        if hashlib.sha256(weights).hexdigest() != config["sha256"]:
-            raise ValueError("model.safetensors is not the file that was saved with config.json")
-        packages = [trust] if isinstance(trust, str) else list(trust)
-        with torch.random.fork_rng(devices=[]):  # drawing initial weights must not shift the caller's seed
-            model = spec.build(config["model"], packages)
-        state = safetensors.torch.load(weights)
-        for place, encoder in _encoders(model).items():
-            if encoder.stored:
-                continue
-            if encoder.checksum() != config["encoders"][place]:
-                raise InputError(f"The hub's weights for {encoder.name} are not those that {folder} was trained with.")
-            state |= encoder.state_dict(prefix=f"{place}.")
-        _restore_types(model, config.get("dtypes", {}))
-        model.load_state_dict(state)
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(f"The model in {folder} is damaged: {error}") from error
+    model = read_model(model_folder(name), [trust] if isinstance(trust, str) else list(trust))
+    if not isinstance(model, SceneModel):
+        raise InputError(f"{name} holds a {type(model).__name__}, not a whole model.")
     return model.eval()

@@ -35,7 +35,7 @@ class Described(NamedTuple):
 
 
 class Predictor:
-    """Runs ``model``, which is a shipped name, a folder or a ``SceneModel``, without gradients.
+    """Runs ``model``, which is a ``SceneModel`` or a name that ``scenecov.load`` takes, without gradients.
 
     It keeps a copy of a model that it is given, so neither sees the other's later changes. ``precision`` is
     "float32", which "auto" also means, "bfloat16" or "float16". A batch that runs out of memory is split, and later

@@ -6,7 +6,7 @@ Configs and saved models share the form.
 import inspect
 import os
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -89,6 +89,17 @@ def describe(value: Any) -> Any:
     if saved_arguments := getattr(value, "saved_arguments", None):
         arguments = arguments | saved_arguments()
     return {"_target_": _public_name(type(value))} | {key: describe(item) for key, item in arguments.items()}
+
+
+def modules_within(spec: Any) -> Iterator[Any]:
+    """The spec of each module in ``spec``, outer ones first."""
+    if isinstance(spec, Mapping):
+        if "_target_" in spec:
+            yield spec
+        spec = list(spec.values())
+    if isinstance(spec, list):
+        for item in spec:
+            yield from modules_within(item)
 
 
 def _arguments(module: nn.Module) -> dict[str, Any]:

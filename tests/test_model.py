@@ -9,6 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 import scenecov
 from scenecov import InputError, SceneModel, concepts, features, retrieval
 from scenecov.data import RegionLabels
+from scenecov.saving import write_model
 
 CLASSIFIERS = {
     "context": lambda: concepts.ContextNet(188, 3),
@@ -48,7 +49,7 @@ def model(request, photos):
 
 def test_a_saved_model_gives_the_same_outputs(model, photos, tmp_path, device):
     model.save(tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["config.json", "model.safetensors"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["README.md", "config.json", "model.safetensors"]
     loaded = scenecov.load(tmp_path)
     assert not loaded.training and loaded.feature_names[:2] == ["sky_top", "water_top"] and loaded.num_features == 9
     torch.testing.assert_close(loaded.describe(photos), model.describe(photos), atol=0, rtol=0)
@@ -65,6 +66,25 @@ def test_a_cast_model_with_a_lesson_keeps_its_results(model, photos, dtype, tmp_
     torch.testing.assert_close(found[:2], expected[:2], atol=0.03, rtol=0, check_dtype=False)
     model.save(tmp_path)
     torch.testing.assert_close(scenecov.load(tmp_path).describe(photos[:2]), found, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("taught", [False, True])
+def test_intermediates_lead_to_the_concept_map(model, photos, taught):
+    if taught:
+        model.lesson = concepts.Lesson(3 + 188, 3, 3, taught=[1])
+    seen = []
+    if isinstance(model.classifier, concepts.ContextNet):
+        model.classifier.head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].movedim(3, 1)))
+    concept_map = model.forward_features(photos[:2])
+    found, hidden, logits = model.forward_intermediates(photos[:2])
+    assert torch.equal(found, model.features(photos[:2]))
+    torch.testing.assert_close(hidden, seen[0] if seen else None)
+    torch.testing.assert_close(logits.softmax(1), concept_map)
+
+
+def test_a_model_without_concepts_has_only_features_as_intermediates(photos):
+    found, hidden, logits = SceneModel(features.MeanColor()).forward_intermediates(photos)
+    assert (found.shape, hidden, logits) == ((12, 12, 10, 10), None, None)
 
 
 def test_half_precision_survives_colours_that_training_never_saw(photos):
@@ -139,6 +159,7 @@ def edit_config(folder, change):
             ),
             "not a torch.nn.Module",
         ),
+        (lambda folder: write_model(features.MeanColor(), folder), "not a whole model"),
     ],
 )
 def test_a_damaged_or_foreign_model_is_refused(damage, message, tmp_path):

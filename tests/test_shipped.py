@@ -1,3 +1,4 @@
+from copy import deepcopy
 from functools import partial
 
 import pytest
@@ -6,7 +7,7 @@ from helpers import python
 from torch.utils.data import DataLoader
 
 import scenecov
-from scenecov.model import SHIPPED
+from scenecov.model_names import SHIPPED
 from scenecov.timing.measure import graphed
 from scenecov.timing.product_cases import unfetched
 
@@ -62,7 +63,30 @@ def test_it_compiles_and_exports(model, photos, dtype):
         torch.testing.assert_close(
             torch.compile(model, fullgraph=True, backend="aot_eager")(images), expected, atol=1e-4, rtol=0
         )
-        torch.testing.assert_close(torch.export.export(model, (images,)).module()(images), expected, atol=1e-4, rtol=0)
+        exported = torch.export.export(model, (images,), dynamic_shapes=[{0: torch.export.Dim("batch")}]).module()
+        for count in (1, 2):
+            torch.testing.assert_close(exported(images[:count]), expected[:count], atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_onnx_runtime_gives_the_same_covs(model, photos, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    model.export_onnx(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for images in model.prepare(photos[::3]).split([1, 3]):
+        cov, concept_map = session.run(["cov", "concept_map"], {"images": images.numpy()})
+        expected = model.describe(images)
+        torch.testing.assert_close(torch.from_numpy(cov), expected.cov, atol=0.01, rtol=0)
+        torch.testing.assert_close(torch.from_numpy(concept_map), expected.concept_map, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@torch.no_grad()
+def test_half_precision_gives_the_same_covs(model, photos, dtype, device):
+    images = photos[::6]
+    found = deepcopy(model).to(device, dtype)(images.to(device))
+    assert found.dtype == dtype
+    torch.testing.assert_close(found.float().cpu(), model(images), atol=0.02, rtol=0)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")

@@ -82,11 +82,15 @@ class ContextNet(Uncast):
         self.scale.copy_(1 / (spread + 0.1 * spread.median() + 1e-4))  # a bin that is nearly always empty stays quiet
 
     def forward(self, features: Tensor) -> Tensor:
+        return self.hidden_and_logits(features)[1]
+
+    def hidden_and_logits(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """What the last layer sees, ``(B, width, rows, cols)``, and what it makes of that."""
         regions, scale = self._regions(features), self.scale
         if self.training and self.dropout:
-            scale = F.dropout(scale.expand(len(regions), 1, 1, -1), self.dropout)
+            scale = F.dropout(scale.expand(regions.shape[0], 1, 1, -1), self.dropout)
         standard, dtype = (regions - self.mean) * scale, self.position.dtype
         if dtype == torch.float16:
             standard = standard.clamp(-_MOST_IN_HALF, _MOST_IN_HALF)
-        hidden = self.blocks(self.embed(standard.to(dtype)) + self.position)
-        return self.head(self.norm(hidden)).permute(0, 3, 1, 2)
+        hidden = self.norm(self.blocks(self.embed(standard.to(dtype)) + self.position))
+        return hidden.permute(0, 3, 1, 2), self.head(hidden).permute(0, 3, 1, 2)

@@ -46,5 +46,5 @@ class KNNClassifier(Fitted):
         rank = votes.cumsum(1)
         tie_breaker = 1e-3 * 0.5 ** rank.float()
         weights = (votes & (rank <= self.k)) * (1 + tie_breaker)
-        counts = weights.new_zeros(len(near), self.num_concepts).scatter_add_(1, self.concepts[near], weights)
+        counts = weights.new_zeros(near.shape[0], self.num_concepts).scatter_add_(1, self.concepts[near], weights)
         return as_map(counts.clamp(min=1e-9).log(), features)

@@ -15,6 +15,7 @@ from scenecov.data.labels import RegionLabels
 from scenecov.errors import InputError, require_positive
 from scenecov.fitted import Fitted
 from scenecov.ops.products import full_precision, products, rbf_kernel
+from scenecov.ops.tiles import in_blocks
 
 _ROWS = 4096  # regions in a block of the kernel matrix
 _ACTIVE = 0.1  # about the share of margins that lie on the hinge's rounded corner
@@ -120,7 +121,7 @@ class SVMClassifier(Fitted):
         support, weights, bias = self.support.float(), self.weights.float(), self.bias.float()
         margins = [
             products(rbf_kernel(block, support, self.gamma), weights, bias)
-            for block in as_regions(features).split(_ROWS)
+            for block in in_blocks(as_regions(features), _ROWS)
         ]
         return as_map(torch.cat(margins), features)
 

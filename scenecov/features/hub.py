@@ -24,3 +24,18 @@ def fetch(repository: str, filename: str, revision: str | None = None) -> tuple[
         path = huggingface_hub.hf_hub_download(repository, filename, revision=revision)
     snapshot = Path(path).parent  # the cache's layout is snapshots/COMMIT/FILE
     return Path(path), snapshot.name
+
+
+def cause_of(error: Exception) -> str:
+    """Why ``fetch`` failed, for a user."""
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return "the hub has no such repository, or it is private or gated. Check the name, or run: hf auth login"
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "the repository has no such branch, tag or commit."
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        return "the repository has no such file at its top level."
+    if isinstance(error, errors.OfflineModeIsEnabled):
+        return "it is not in the Hugging Face cache, and HF_HUB_OFFLINE is set."
+    return f"it is not in the Hugging Face cache, and the download failed ({type(error).__name__}: {str(error)[:200]})."

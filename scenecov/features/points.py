@@ -60,6 +60,8 @@ class KeypointSIFT(nn.Module):
 
     @torch.no_grad()
     def forward(self, images: Tensor) -> Points:
+        if torch.compiler.is_exporting():
+            raise InputError("KeypointSIFT cannot be exported: its steps depend on the photo. DenseSIFT can.")
         levels = grey(as_bytes(images)).byte()
         descriptors = levels.new_zeros(len(levels), self.max_points, 128)
         places = levels.new_full((len(levels), self.max_points, 2), -1, dtype=torch.int32)

@@ -147,7 +147,7 @@ class Library:
         if not force:
             following.refuse_to_lose_work(self.store, forgotten)
         from scenecov.library import cluster, updating
-        from scenecov.model import model_folder
+        from scenecov.model_names import model_folder
 
         if model:
             model_folder(model)  # a mistake shows before anything is made

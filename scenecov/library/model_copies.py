@@ -16,9 +16,11 @@ from scenecov.features import Encoder
 from scenecov.library.records import ModelInfo, PathLike
 from scenecov.library.store import Store
 from scenecov.library.store.backups import MODEL_FILES
-from scenecov.model import SceneModel, load, model_folder, read_config
+from scenecov.model import SceneModel, load
+from scenecov.model_names import model_folder
 from scenecov.ops.devices import pick_device
 from scenecov.predictor import Predictor
+from scenecov.saving import read_config
 
 UNDO_DEPTH = 5  # lessons that can be undone one by one; past them, undoing goes to the untaught model
 _LOADED = 2  # a taught model, and the one that its lessons are trained on

@@ -15,6 +15,7 @@ import torch
 from scenecov.ops.devices import notice
 
 _OLDEST_FOR_TRITON = (7, 0)  # compute capability
+BODIES: dict[str, Callable[..., Any]] = {}  # each op's plain-torch form, by its name
 
 
 @cache
@@ -78,6 +79,7 @@ def register(
         with torch.cuda.device(args[0].get_device()):  # Triton launches on the current device, not the tensor's
             return _kernel(name, "cuda").run(*args)
 
+    BODIES[name] = body
     qualified = f"scenecov::{name}"
     torch.library.define(qualified, schema)
     torch.library.impl(qualified, "default", body)

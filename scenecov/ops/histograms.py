@@ -16,12 +16,17 @@ MAX_BINS = 1024
 
 
 def _sobel(images: Tensor) -> tuple[Tensor, Tensor]:
-    level = grey(images).int()
+    level = grey(images)
     level = torch.cat([level[:, :1], level, level[:, -1:]], 1)
     level = torch.cat([level[..., :1], level, level[..., -1:]], 2)
     smooth = level[:, :-2] + 2 * level[:, 1:-1] + level[:, 2:]
     slope = level[:, 2:] - level[:, :-2]
     return smooth[..., 2:] - smooth[..., :-2], slope[..., :-2] + 2 * slope[..., 1:-1] + slope[..., 2:]
+
+
+def _look_up(table: Tensor, places: Tensor) -> Tensor:
+    """``table[places]``, in the form that ONNX allows for int32 places."""
+    return table.index_select(0, places.flatten()).view(places.shape)
 
 
 def histogram_body(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: float) -> Tensor:
@@ -31,15 +36,15 @@ def histogram_body(images: Tensor, grid: list[int], hsv: bool, bins: list[int], 
     counts = []
     if hues:
         red, green, blue = images.expand(-1, 3, -1, -1).int().unbind(1)
-        hue = hue_table[(red - green + rules.HUE_REACH) * rules.HUE_SIDE + green - blue + rules.HUE_REACH]
+        hue = _look_up(hue_table, (red - green + rules.HUE_REACH) * rules.HUE_SIDE + green - blue + rules.HUE_REACH)
         level = red.maximum(green).maximum(blue) if hsv else red + green + blue
-        tone = tone_table[red.minimum(green).minimum(blue) * rules.LEVELS + level].int()
+        tone = _look_up(tone_table, red.minimum(green).minimum(blue) * rules.LEVELS + level).int()
         counts.append(region_counts(hue, hues, grid))
         counts.append(region_counts(tone % saturations, saturations, grid))
         counts.append(region_counts(tone // saturations, brightnesses, grid))
     if directions:
         gx, gy = _sobel(images)
-        edge = edge_table[(gy + rules.EDGE_REACH) * rules.EDGE_SIDE + gx + rules.EDGE_REACH]
+        edge = _look_up(edge_table, (gy + rules.EDGE_REACH) * rules.EDGE_SIDE + gx + rules.EDGE_REACH)
         counts.append(region_counts(edge, directions + 1, grid)[:, :-1])
     return torch.cat(counts, 1).float() / region_areas(images.shape[2], images.shape[3], grid, images.device)
 

@@ -93,8 +93,8 @@ def as_rgb(images: Tensor) -> Tensor:
 
 
 def grey(images: Tensor) -> Tensor:
-    """``(R+G+B)//3`` of a uint8 batch: ``(B, H, W)`` int16."""
-    return images.sum(1, dtype=torch.int16) // images.shape[1]
+    """``(R+G+B)//3`` of a uint8 batch: ``(B, H, W)`` int32."""
+    return images.sum(1, dtype=torch.int32) // images.shape[1]
 
 
 def resize_body(images: Tensor, size: list[int]) -> Tensor:

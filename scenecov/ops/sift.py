@@ -19,11 +19,12 @@ def sift_body(images: Tensor, step: int, patch: int, min_contrast: float, root: 
     level = F.pad(grey(images).float()[:, None], (1, 1, 1, 1), mode="replicate")
     gx, gy = level[..., 1:-1, 2:] - level[..., 1:-1, :-2], level[..., 2:, 1:-1] - level[..., :-2, 1:-1]
     shares = torch.cat([torch.minimum(a * gx + b * gy, c * gx + d * gy).relu() for a, b, c, d in DIRECTIONS], 1)
-    weights = torch.tensor(tent(lattice.cell), device=images.device)
+    # A column, not a vector: ONNX Runtime fuses a transpose with a product by a vector, and gets it wrong.
+    weights = torch.tensor(tent(lattice.cell), device=images.device)[:, None]
     shares = F.pad(shares, (lattice.lead, 2 * lattice.cell) * 2)
     with full_precision(images):
-        cells = shares.unfold(2, len(weights), lattice.pitch) @ weights
-        cells = cells.unfold(3, len(weights), lattice.pitch) @ weights
+        cells = (shares.unfold(2, len(weights), lattice.pitch) @ weights).squeeze(4)
+        cells = (cells.unfold(3, len(weights), lattice.pitch) @ weights).squeeze(4)
     span = 3 * lattice.spread + 1
     patches = cells.unfold(2, span, lattice.stride).unfold(3, span, lattice.stride)
     patches = patches[:, :, : lattice.rows, : lattice.cols, :: lattice.spread, :: lattice.spread]

@@ -10,12 +10,13 @@ from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.dispatch import register
 from scenecov.ops.grid import cell_of, check_grid
 from scenecov.ops.products import products
+from scenecov.ops.tiles import in_blocks
 
 
 def quantize_body(descriptors: Tensor, vocabulary: Tensor) -> Tensor:
     """The plain-torch form of the op, for float32 ``(N, D)`` and ``(words, D)``."""
     scaled, lengths = -2 * vocabulary, vocabulary.square().sum(1)
-    tiles = descriptors.split(max(1, 2**24 // len(vocabulary)))
+    tiles = in_blocks(descriptors, 2**24 // len(vocabulary))
     return torch.cat([products(tile, scaled, lengths).argmin(1) for tile in tiles])
 
 
@@ -49,7 +50,8 @@ def word_histogram_body(
     words: Tensor, centres: Tensor, num_words: int, height: int, width: int, rows: int, cols: int
 ) -> Tensor:
     """The plain-torch form of the op."""
-    x, y = centres.floor().int().unbind(-1)
+    whole = centres.floor() if centres.is_floating_point() else centres  # ONNX has no floor of integers
+    x, y = whole.int().unbind(-1)
     within_x, within_y, known = x.clamp(0, width - 1), y.clamp(0, height - 1), words.clamp(0, num_words - 1)
     counted = (known == words) & ((within_x == x) & (within_y == y))
     regions = cell_of(within_y, height, rows) * cols + cell_of(within_x, width, cols)
@@ -82,7 +84,8 @@ def word_histogram(
     [[0.0, 0.0], [1.0, 1.0]]
     """
     require_positive(num_words=num_words)
-    if words.ndim != 2 or words.is_floating_point() or centres.shape not in ((words.shape[1], 2), (*words.shape, 2)):
+    points = words.shape[1:] if centres.ndim == 2 else words.shape  # comparing B with N would tie an export to B ≠ N
+    if words.ndim != 2 or words.is_floating_point() or centres.shape != (*points, 2):
         raise InputError(
             "Pass whole-number words (B, N) and centres (N, 2) or (B, N, 2); "
             f"got {words.dtype} {tuple(words.shape)} and {tuple(centres.shape)}."

@@ -16,12 +16,14 @@ from torch import Tensor
 
 from scenecov import ops, spec
 from scenecov.features import Encoder
-from scenecov.model import SceneModel, load, model_folder, read_config
+from scenecov.model import SceneModel, load
+from scenecov.model_names import model_folder
 from scenecov.ops.devices import batch_size
 from scenecov.ops.images import resize
 from scenecov.photos.batches import map_batches, read_batches, read_image
 from scenecov.photos.small_copies import as_picture
 from scenecov.predictor import Predictor
+from scenecov.saving import read_config
 from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Work, close, graphed
 from scenecov.timing.op_cases import Peers, histogram_agreement, image_case, peer

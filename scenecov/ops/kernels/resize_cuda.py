@@ -9,6 +9,7 @@ import triton.language as tl
 from torch import Tensor
 
 from scenecov.ops.kernels.cuda import load_rgb, programs
+from scenecov.ops.resize_rules import resize_filter
 
 BLOCK = 128
 
@@ -19,15 +20,8 @@ def _filter(length: int, size: int, device: torch.device) -> tuple[Tensor, int, 
 
     The table has a row of first pixels, then a row of weights for each tap.
     """
-    scale = length / size
-    reach, centres = max(scale, 1), scale * (np.arange(size) + 0.5)
-    first, last = (np.clip(centres + side + 0.5, 0, length).astype(int) for side in (-reach, reach))
-    taps = int((last - first).max())
-    first = np.minimum(first, length - taps)  # so that every tap is inside the image
-    weights = np.maximum(1 - abs(first + np.arange(taps)[:, None] - centres + 0.5) / reach, 0)
-    weights /= weights.sum(0)
-    bits = max(bits for bits in range(23) if int(0.5 + weights.max() * 2**bits) < 2**15)
-    return torch.from_numpy(np.vstack([first, weights * 2**bits + 0.5]).astype(np.int32)).to(device), taps, bits
+    first, weights, bits = resize_filter(length, size)
+    return torch.from_numpy(np.vstack([first, weights])).to(device), len(weights), bits
 
 
 @triton.jit
