@@ -146,7 +146,8 @@ def test_checkpoints_come_back(tmp_path):
     torch.save(model.state_dict(), file)
     assert not torch.equal(fast(False).context.embed.weight, model.context.embed.weight)
     assert torch.equal(fast(False, num_classes=4, checkpoint_path=file)(images), model(images))
-    assert torch.equal(fast(pretrained_cfg_overlay={"file": file}).context.position, model.context.position)
+    restarted = fast(num_classes=2, pretrained_cfg_overlay={"file": file, "num_classes": -1})  # as timm's train.py
+    assert torch.equal(restarted.context.position, model.context.position)
 
 
 def test_bad_input_is_explained(photos):

@@ -21,8 +21,9 @@ class TorchBodies(TorchFunctionMode):
     ) -> Any:
         namespace, _, name = str(func).removesuffix(".default").partition(".")
         if namespace == "scenecov":
-            func = (BODIES | _STAND_INS).get(name, func)
-        elif func is Tensor.short:  # ONNX Runtime has little arithmetic in int16
+            with self:  # torch leaves the mode while this method runs
+                return (BODIES | _STAND_INS)[name](*args, **(kwargs or {}))
+        if func is Tensor.short:  # ONNX Runtime has little arithmetic in int16
             func = Tensor.int
         return func(*args, **(kwargs or {}))
 
