@@ -1,6 +1,6 @@
 """Importing this module registers ``scenecov_fast`` and ``scenecov_accurate`` with timm.
 
->>> import timm
+>>> import timm, torch
 >>> timm.create_model("scenecov_fast", pretrained=True, num_classes=5)(torch.randn(2, 3, 224, 224)).shape
 torch.Size([2, 5])
 """

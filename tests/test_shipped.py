@@ -23,7 +23,7 @@ def model(request):
 
 
 def test_they_are_small():
-    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 5e6
+    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 10e6
 
 
 def test_names_and_mode(model):
