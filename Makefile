@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 ARGS ?=
+MODELS ?= accurate fast
 
 .PHONY: run test lint models gpu-check
 
@@ -16,12 +17,17 @@ lint: .venv/developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-models: model-fast model-accurate  ## DATA=DIR holds siftflow/, msrc21/ and cocostuff/
+models: .venv/installed  ## DATA=DIR holds siftflow/, msrc21/ and cocostuff/
+	out="outputs/ship-$$(date +%Y%m%d-%H%M%S)" && \
+	$(BIN)/python -m scenecov.train +experiment=ship_teacher "data.root=$(DATA)" "output_dir=$$out/teacher" $(ARGS) && \
+	for name in $(MODELS); do \
+		$(BIN)/python -m scenecov.train +experiment=ship_$$name "data.root=$(DATA)" "teacher=$$out/teacher" \
+			"output_dir=$$out/$$name" $(ARGS) && \
+		cp "$$out/$$name"/model/config.json "$$out/$$name"/model/model.safetensors scenecov/shipped/$$name/ || exit 1; \
+	done
 
-model-%: .venv/installed
-	out="outputs/ship_$*-$$(date +%Y%m%d-%H%M%S)" && \
-	$(BIN)/python -m scenecov.train +experiment=ship_$* "data.root=$(DATA)" "output_dir=$$out" $(ARGS) && \
-	cp "$$out"/model/* scenecov/shipped/$*/
+model-%:
+	$(MAKE) models MODELS=$*
 
 gpu-check: .venv/developing  ## everything that needs an NVIDIA GPU
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no CUDA GPU'"

@@ -42,7 +42,7 @@ class SceneModel(Fitted):
     that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
     or, in a model without concepts, by their flattened features. A photo whose best score is below ``floor`` has no
     category. A ``lesson`` changes the concept map and the COV, but neither the embedding nor the categories. A
-    ``decoder`` draws the masks of ``segment``, and runs for nothing else.
+    ``decoder`` draws the masks of ``segment``, and runs for nothing else, so it is frozen.
 
     After ``half``, ``bfloat16`` or ``double``, networks run in that type and results have it. Histograms, and what was
     fitted rather than trained, stay in float32.
@@ -76,7 +76,7 @@ class SceneModel(Fitted):
         if scored not in ("cov", "embedding"):
             raise InputError(f"scored must be cov or embedding, got {scored!r}.")
         self.features, self.classifier, self.lesson, self.embedding = features, classifier, lesson, embedding
-        self.decoder = decoder
+        self.decoder = None if decoder is None else decoder.requires_grad_(False)
         self.pooling = None
         if concepts:
             self.pooling = pooling or COVPool()

@@ -8,8 +8,8 @@ from torch.utils.data import DataLoader
 
 import scenecov
 from scenecov.model_names import SHIPPED
+from scenecov.timing.backbone_cases import unfetched
 from scenecov.timing.measure import graphed
-from scenecov.timing.product_cases import unfetched
 
 
 @pytest.fixture(scope="module", params=["fast", "accurate"])

@@ -5,7 +5,10 @@ from pathlib import Path
 ANSWER_SECONDS = 15
 
 # The commits that the shipped models were trained with.
-PINNED = {"timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454"}
+PINNED = {
+    "timm/vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
+    "timm/mobilenetv4_conv_small.e2400_r224_in1k": "331fb803779522b685cf942e15f914fb6741c1eb",
+}
 
 
 def fetch(repository: str, filename: str, revision: str | None = None) -> tuple[Path, str]:

@@ -1,4 +1,4 @@
-"""The rows that a user feels: files to COV, and the backbones."""
+"""The rows that a user feels: from files to pixels, features and COVs."""
 
 import itertools
 import tempfile
@@ -9,24 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from PIL import Image
 from torch import Tensor
 
-from scenecov import ops, spec
-from scenecov.features import Encoder
-from scenecov.model import SceneModel, load
-from scenecov.model_names import model_folder
+from scenecov import ops
 from scenecov.ops.devices import batch_size
 from scenecov.ops.images import resize
 from scenecov.photos.batches import map_batches, read_batches, read_image
 from scenecov.photos.small_copies import as_picture
 from scenecov.predictor import Predictor
-from scenecov.saving import read_config
-from scenecov.timing.inputs import Inputs, Shape
-from scenecov.timing.measure import Case, Work, close, graphed
-from scenecov.timing.op_cases import Peers, histogram_agreement, image_case, peer
+from scenecov.timing.inputs import Inputs
+from scenecov.timing.measure import Case, Work, close
+from scenecov.timing.op_cases import Peers, histogram_agreement, peer
 
 SIZE = (256, 256)
 
@@ -45,7 +40,7 @@ def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
     return sorted(folder.iterdir())
 
 
-def _mixed(inputs: Inputs, count: int) -> list[Tensor]:
+def mixed_photos(inputs: Inputs, count: int) -> list[Tensor]:
     """Photos of which no two have one size, from 128 to 1,024 pixels a side."""
     sizes = torch.randint(128, 1025, (count, 2), generator=torch.Generator().manual_seed(0)).tolist()
     return [next(read_batches([file], size))[0] for file, size in zip(itertools.cycle(inputs.files), sizes)]
@@ -53,7 +48,7 @@ def _mixed(inputs: Inputs, count: int) -> list[Tensor]:
 
 def mixed_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
     folder.mkdir()
-    for number, photo in enumerate(_mixed(inputs, count)):
+    for number, photo in enumerate(mixed_photos(inputs, count)):
         as_picture(photo).save(folder / f"{number}.jpg", quality=90)
     return sorted(folder.iterdir())
 
@@ -135,43 +130,3 @@ def decoding(inputs: Inputs) -> Iterator[Case]:
         ours = partial(_batches, files, inputs.device)
         peers: Peers = {"Pillow": partial(_with_pillow, files, lambda pixels: pixels)}
         yield Case(title, len(files), ours, peers, lambda a, b: close(torch.cat(a).permute(0, 2, 3, 1), b, 0.05))
-
-
-def unfetched(name: str) -> SceneModel:
-    """A shipped model with random weights in its encoder. Weights do not change the speed, so none are downloaded."""
-    config = read_config(model_folder(name))
-    if not config["encoders"]:
-        return load(name)
-    for part in config["model"]["features"]["parts"]:
-        if "pretrained" in part:
-            part |= {"pretrained": False, "stored": True}
-    model = spec.build(config["model"])
-    model.load_state_dict(safetensors.torch.load_file(model_folder(name) / "model.safetensors"), strict=False)
-    return model.eval()
-
-
-def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
-    """Beside DINOv2-S at 140 px, on images that are already resized and normalised for it."""
-    predictor = Predictor(unfetched(name), inputs.device)
-
-    def peers(images: Tensor) -> Peers:
-        def bare() -> Work:
-            ready = torch.randn(len(images), 3, 140, 140, device=images.device)
-            # Its layers get the same fast products as ours.
-            return partial(Encoder(pretrained=False).network.to(images.device).forward_features, ready)
-
-        return {"DINOv2-S alone": bare}
-
-    shapes = inputs.asked(4)
-    if not shapes:
-        shapes = [next(inputs.shapes(4))]
-        shapes += [Shape(1, 256, 256), Shape(8, 1200, 1600)] if inputs.full else []
-    for shape in shapes:
-        yield image_case(inputs, shape, predictor, peers, None)
-    if inputs.full and inputs.device.type == "cuda":  # without the launches, which take most of a single photo's time
-        one = inputs.images(Shape(1, 256, 256)).to(inputs.device)
-        replayed: Peers = {peer: partial(graphed, make()) for peer, make in peers(one).items()}
-        yield Case("1 × 256×256, CUDA graphs", 1, graphed(partial(predictor.model, one)), replayed)
-    if inputs.full:
-        photos = [photo.to(inputs.device) for photo in _mixed(inputs, 32)]
-        yield Case("32 of mixed sizes", 32, partial(predictor, photos), peers(predictor.model.prepare(photos)))

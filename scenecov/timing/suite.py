@@ -16,7 +16,7 @@ from scenecov import ops
 from scenecov.errors import InputError, choices, require_positive
 from scenecov.ops.moments import moments_body, wavelet_body
 from scenecov.terminal import progress
-from scenecov.timing import classifier_cases, library_cases, op_cases, product_cases
+from scenecov.timing import backbone_cases, classifier_cases, library_cases, op_cases, product_cases
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure
 
@@ -24,8 +24,8 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "files_to_cov": product_cases.files_to_cov,
     "files_to_features": product_cases.files_to_features,
     "decoding": product_cases.decoding,
-    "fast": partial(product_cases.backbone, "fast"),
-    "accurate": partial(product_cases.backbone, "accurate"),
+    "fast": partial(backbone_cases.backbone, "fast"),
+    "accurate": partial(backbone_cases.backbone, "accurate"),
     "index": library_cases.index,
     "search": library_cases.search,
     "hsi_edge_histogram": partial(op_cases.histograms, ops.hsi_edge_histogram, [36, 32, 16, 72]),

@@ -1,0 +1,85 @@
+import csv
+import json
+import shutil
+
+import pytest
+import torch
+from helpers import experiment, masks_data
+
+import scenecov
+from scenecov import InputError
+from scenecov.data import Views
+from scenecov.data.views import exposed
+from scenecov.experiments.fold_trainer import FoldTrainer
+
+DECODER = ["decoder=light", "+decoder.network.pretrained=false", "decoder.network.size=80", "decoder.network.width=8"]
+
+
+@pytest.fixture(scope="module")
+def data(scenes, tmp_path_factory):
+    """The drawn scenes, with one photo of each category held out."""
+    root = shutil.copytree(scenes, tmp_path_factory.mktemp("taught") / "scenes")
+    held_out = [sorted(folder.iterdir())[0].name for folder in sorted((root / "images").iterdir())]
+    (root / "test.txt").write_text("\n".join(held_out))
+    return [*masks_data(root), "data.test_list=test.txt", "views.count=3"]
+
+
+@pytest.fixture(scope="module")
+def teacher(data, tmp_path_factory):
+    experiment(folder := tmp_path_factory.mktemp("teacher") / "run", *data, "trainer.max_epochs=12")
+    return folder
+
+
+def test_a_decoder_draws_better_masks_and_changes_nothing_else(data, teacher, tmp_path, photos):
+    again = [f"init={teacher}", "trainer.max_epochs=0", "decoder.max_epochs=10", "decoder.training.batch_size=8"]
+    (found,) = experiment(tmp_path / "run", *data, *DECODER, *again)["rows"].values()
+    (before,) = json.loads((teacher / "metrics.json").read_text())["rows"].values()
+    assert found["pixel_accuracy"] > before["pixel_accuracy"] + 0.01
+    with_decoder, without = scenecov.load(tmp_path / "run"), scenecov.load(teacher)
+    torch.testing.assert_close(with_decoder(photos), without(photos))
+    assert with_decoder.segment(photos).shape == (12, len(without.concepts), 96, 128)
+
+
+def test_a_teachers_labels_move_with_each_view_and_obey_the_masks(data, teacher, tmp_path, monkeypatch):
+    seen, original = [], FoldTrainer._labels_of_views
+    monkeypatch.setattr(FoldTrainer, "_labels_of_views", lambda self: seen.append(original(self)) or seen[-1])
+    experiment(tmp_path / "run", *data, f"teacher={teacher}", "trainer.max_epochs=1")
+    for labels in seen[0][1:]:  # these masks label every pixel with one concept, which leaves a teacher nothing to add
+        own, taught = labels.shares.chunk(2, 1)
+        own_concepts = torch.einsum("nkyx,kc->ncyx", own, labels.allowed[: own.shape[1]].float())
+        torch.testing.assert_close(taught, own_concepts, atol=1e-4, rtol=0)
+
+
+def test_a_small_network_learns_from_a_teacher_with_hardly_any_masks(data, teacher, tmp_path):
+    student = ["features=small_net", "features.size=48", "+features.feature.parts.0.pretrained=false"]
+    student += ["classifier.root=false", "region_labels=0.01", "trainer.max_epochs=10", "training.features_rate=1e-3"]
+    taught = [f"teacher={teacher}", "training.imitation=1", "training.jitter=0.3"]
+    (alone,) = experiment(tmp_path / "alone", *data, *student)["rows"].values()
+    (helped,) = experiment(tmp_path / "helped", *data, *student, *taught)["rows"].values()
+    assert helped["region_accuracy"] > alone["region_accuracy"] + 0.1
+
+
+def test_photos_that_the_teacher_learned_from_are_not_scored(data, teacher, tmp_path):
+    experiment(tmp_path / "run", *data, f"teacher={teacher}", "data.test_list=none", "save_model=false")
+    with (tmp_path / "run" / "predictions.csv").open(encoding="utf-8") as file:
+        assert len(list(csv.DictReader(file))) == 6
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("size=[64,64]", "teacher works at size"),
+        ("classifier=knn", "by gradients"),
+        ("teacher=null", "needs a teacher"),
+    ],
+)
+def test_a_teacher_that_does_not_fit_is_refused(data, teacher, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        experiment(tmp_path / "run", *data, f"teacher={teacher}", "training.imitation=1", change)
+
+
+def test_a_stop_doubles_the_light_and_shade_is_darker_and_bluer():
+    assert float(exposed(torch.tensor(0.2 ** (1 / 2.2)), 1) ** 2.2) == pytest.approx(0.4)
+    snow = torch.full((3, 40, 40), 230, dtype=torch.uint8)
+    red, _, blue = Views(3, color=0, shade=1).pixels(snow, "photo", 2).float().mean((1, 2))
+    assert red < blue < 230
