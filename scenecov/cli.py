@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -83,28 +83,52 @@ def _print_json(path: Path, category: str | None, concepts: dict[str, float], **
 def describe(
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.", readable=False)],
     overlay: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Draw each photo's concept grid into this folder.")
+        Path | None, typer.Option(metavar="DIR", help="Draw each photo's concepts into this folder.")
     ] = None,
+    within: Annotated[
+        Path | None, typer.Option(metavar="MASK.png", help="Give the shares where this mask is not black.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE.npz", help="Write paths, concept_map, cov and embedding.")
+    ] = None,
+    force: Force = False,
     model: Annotated[str, typer.Option(help="accurate, fast, or a saved model's folder.")] = "accurate",
     as_json: AsJson = False,
     device: Device = None,
     trust: Trust = None,
 ) -> None:
     """Say what is in each photo."""
-    from scenecov.describing import describe_files
+    from scenecov.data.interest import RegionOfInterest
+    from scenecov.describing import Arrays, PhotoReport, describe_files
+    from scenecov.library.paths import target_file
+
+    def show(found: PhotoReport) -> None:
+        if as_json:
+            _print_json(found.path, found.category, found.concepts, grid=found.grid)
+        else:
+            print(printable(f"{found.path}: {found.category or 'no category'}; {_shares(found.concepts)}"))
 
     failed = False
     with _plainly():
-        for found in describe_files(scenecov.Predictor(model, device, trust=trust or ()), photos, overlay):
+        arrays = Arrays(target_file(save, force, [".npz"]).parent) if save else None
+        region = RegionOfInterest(within, partial(say, style="yellow")) if within else None
+        if region:
+            say(f"The shares are those inside the mask, which covers {region.share:.1%} of the frame.")
+        for found in describe_files(scenecov.Predictor(model, device, trust=trust or ()), photos, overlay, region):
             if isinstance(found, InputError):
                 say(f"Skipped {found}", "yellow")
                 failed = True
-            elif as_json:
-                _print_json(found.path, found.category, found.concepts, grid=found.grid)
+            elif arrays is None:
+                show(found)
             else:
-                print(printable(f"{found.path}: {found.category or 'no category'}; {_shares(found.concepts)}"))
+                arrays.add(found)
+                with suppress(BrokenPipeError):  # the file is still wanted
+                    show(found)
         if overlay:
             say(f"The overlays are in {overlay}.")
+        if save and arrays is not None:
+            count = arrays.write(target_file(save, force))  # checked again, since one may have appeared
+            say(f"Wrote the arrays of {count:,} photo{'s' * (count != 1)} to {save}.")
     raise typer.Exit(int(failed))
 
 

@@ -14,10 +14,13 @@ from scenecov.terminal import escape_unencodable, fail
 
 def main(
     folders: Annotated[list[Path], typer.Argument(help="Runs, or folders with runs anywhere below them.")],
-    format: Annotated[str, typer.Option(help="markdown, csv or latex.")] = "markdown",
+    format: Annotated[str, typer.Option(help="markdown, csv or latex (booktabs).")] = "markdown",
     metrics: Annotated[str, typer.Option(help="Names parted by commas; by default, all.")] = "",
 ) -> None:
-    """Print one table of the runs in FOLDERS. Runs that differ only in their seeds share a line."""
+    """Print one table of the runs in FOLDERS. Runs that differ only in their seeds share a line.
+
+    The best value of each metric is in bold.
+    """
     from scenecov.experiments.comparison import compare
 
     escape_unencodable()

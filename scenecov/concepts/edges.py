@@ -1,14 +1,21 @@
-"""Enlarging coarse concept shares so that their edges follow the photo's, by He and Sun's fast guided filter."""
+"""Enlarging coarse concept shares so that their edges follow the photo's, by He and Sun's fast guided filter.
+
+Means over windows and bilinear stretching are both linear along each side, so they are products with small matrices.
+On a CPU that is many times quicker than pooling, and it costs the same for any window.
+"""
+
+import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from scenecov.ops.images import resize
-from scenecov.ops.products import full_precision
+from scenecov.ops.products import exact_product_dtype, full_precision
 
 DRAFT_SIDE = 64  # cells along a draft of a mask
 _FLATNESS = 1e-3  # a variance of colour, in [0, 1], below which a window counts as flat
+_CPU_STRIP, _GPU_STRIP = 2**17, 2**24  # shares worked on at once: for a core's cache, and for few launches
 
 
 def follow_edges(shares: Tensor, photos: Tensor, radius: int = 1) -> Tensor:
@@ -16,39 +23,94 @@ def follow_edges(shares: Tensor, photos: Tensor, radius: int = 1) -> Tensor:
 
     Within ``radius`` cells, each share is fitted as a linear function of colour, which every pixel then evaluates.
     """
-    size = photos.shape[2:]
-    with full_precision(shares):
-        slopes, offsets = _fit_to_colors(shares.float(), resize(photos, shares.shape[2:]) / 255, radius)
-    fine = _stretch(offsets, size)
-    for concept in range(shares.shape[1]):  # one at a time, since a large photo's result alone takes gigabytes
-        fine[:, concept] += (_stretch(slopes[:, concept] / 255, size) * photos).sum(1)
-    fine = fine.clamp_(min=0)
-    return fine.div_(fine.sum(1, keepdim=True))
+    return _guided(shares, photos, (radius, radius))
 
 
 def draft_of(shares: Tensor, photos: Tensor) -> Tensor:
     """Region shares ``(B, C, rows, cols)`` spread over a finer grid by colour alone, with nothing trained."""
     rows, cols = shares.shape[2:]
     size = max(DRAFT_SIDE, rows), max(DRAFT_SIDE, cols)
-    half_a_region = max(1, round(DRAFT_SIDE / min(rows, cols) / 2))
-    return follow_edges(_stretch(shares.float(), size), resize(photos, size), half_a_region)
+    half_a_region = max(1, round(DRAFT_SIDE / rows / 2)), max(1, round(DRAFT_SIDE / cols / 2))
+    stretched = F.interpolate(shares.float().contiguous(), size, mode="bilinear")
+    return _guided(stretched, resize(photos, size), half_a_region)
 
 
-def _fit_to_colors(shares: Tensor, colors: Tensor, radius: int) -> tuple[Tensor, Tensor]:
-    """Slopes ``(B, C, 3, h, w)`` and offsets ``(B, C, h, w)``, each a mean over the windows that hold its cell."""
+def top_concepts(shares: Tensor) -> Tensor:
+    """The top concept of each pixel of ``(C, H, W)``. On a CPU, ``argmax`` takes ten times as long."""
+    return shares.max(0).indices
+
+
+def _guided(shares: Tensor, photos: Tensor, radii: tuple[int, int]) -> Tensor:
+    fine = shares.new_empty(*shares.shape[:2], *photos.shape[2:], dtype=torch.float32)
+    shares = shares.to(exact_product_dtype(fine))
+    (rows, cols), (height, width) = shares.shape[2:], photos.shape[2:]
+    together = max(1, _strip(shares) // (shares.shape[1] * rows * cols))
+    with full_precision(shares):
+        down, across = _window_means(rows, radii[0], shares), _window_means(cols, radii[1], shares)
+        widen = _stretching(cols, width, shares) @ across
+        heighten = _stretching(rows, height, shares)
+        for start in range(0, len(shares), together):
+            some = slice(start, start + together)
+            colors = resize(photos[some], (rows, cols)).contiguous().to(shares.dtype) / 255
+            fits = down @ _fit_to_colors(shares[some], colors, down, across)
+            _evaluate(fits, photos[some], heighten, widen, fine[some])
+    return fine
+
+
+def _strip(shares: Tensor) -> int:
+    return _CPU_STRIP if shares.is_cpu else _GPU_STRIP
+
+
+def _window_means(cells: int, radius: int, like: Tensor) -> Tensor:
+    """``(cells, cells)``: row n takes the mean of the cells within ``radius`` of cell n."""
+    near = like.new_ones(cells, cells).triu(-radius).tril(radius)
+    return near / near.sum(1, keepdim=True)
+
+
+def _stretching(cells: int, pixels: int, like: Tensor) -> Tensor:
+    """``(pixels, cells)``: bilinear weights."""
+    identity = torch.eye(cells, dtype=like.dtype, device=like.device)
+    return F.interpolate(identity[None], pixels, mode="linear")[0].T
+
+
+def _fit_to_colors(shares: Tensor, colors: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """``(B, 4, C, h, w)``: in the window around each cell, a share's slopes in red, green and blue, and its offset."""
 
     def around(values: Tensor) -> Tensor:
-        means = F.avg_pool2d(values.flatten(1, -3), 2 * radius + 1, 1, radius, count_include_pad=False)
-        return means.view(values.shape)
+        return down @ (values @ across.T)
 
     mean_color, mean_share = around(colors), around(shares)
     spread = around(colors[:, :, None] * colors[:, None]) - mean_color[:, :, None] * mean_color[:, None]
-    together = around(shares[:, :, None] * colors[:, None]) - mean_share[:, :, None] * mean_color[:, None]
-    inverse = torch.linalg.inv(spread.permute(0, 3, 4, 1, 2) + _FLATNESS * torch.eye(3, device=colors.device))
-    slopes = torch.einsum("bciyx,byxij->bcjyx", together, inverse)
-    offsets = mean_share - (slopes * mean_color[:, None]).sum(2)
-    return around(slopes), around(offsets)
+    together = around(colors[:, :, None] * shares[:, None]) - mean_color[:, :, None] * mean_share[:, None]
+    inverse = _inverse(spread + _FLATNESS * torch.eye(3, device=colors.device)[:, :, None, None])
+    slopes = inverse[:, :, 0, None] * together[:, None, 0]
+    for channel in (1, 2):
+        slopes = slopes.addcmul(inverse[:, :, channel, None], together[:, None, channel])
+    offsets = mean_share - (slopes * mean_color[:, :, None]).sum(1)
+    return torch.cat([slopes, offsets[:, None]], 1)
 
 
-def _stretch(values: Tensor, size: torch.Size | tuple[int, int]) -> Tensor:
-    return F.interpolate(values.contiguous(), size, mode="bilinear")
+def _inverse(matrices: Tensor) -> Tensor:
+    """Of symmetric ``(B, 3, 3, h, w)``, by cofactors."""
+    cofactors = matrices.roll((-1, -1), (1, 2)) * matrices.roll((1, 1), (1, 2))
+    cofactors = cofactors - matrices.roll((-1, 1), (1, 2)) * matrices.roll((1, -1), (1, 2))
+    determinants = (matrices[:, 0] * cofactors[:, 0]).sum(1)
+    return cofactors / determinants[:, None, None]
+
+
+def _evaluate(fits: Tensor, photos: Tensor, heighten: Tensor, widen: Tensor, fine: Tensor) -> None:
+    """Fill ``fine`` a strip of rows at a time, so that a large photo needs little memory besides its result."""
+    count, concepts, height, width = fine.shape
+    rows = fits.shape[3]
+    wide = (fits.movedim(3, 1).contiguous() @ widen.T).flatten(2)  # (B, rows, 4·C·W)
+    step = max(1, _strip(fine) // (count * concepts * width))
+    for top in range(0, height, step):
+        strip = slice(top, top + step)
+        near = slice(max(0, top * rows // height - 1), math.ceil((top + step) * rows / height) + 1)
+        terms = (heighten[strip, near] @ wide[:, near]).view(count, -1, 4, concepts, width)
+        colors = photos[:, :, strip, None].to(terms.dtype, memory_format=torch.contiguous_format)
+        shares = terms[:, :, 3]
+        for channel in range(3):
+            shares = shares.addcmul(terms[:, :, channel], colors[:, channel], value=1 / 255)
+        shares = shares.relu()
+        fine[:, :, strip] = (shares / shares.sum(2, keepdim=True)).transpose(1, 2)

@@ -1,16 +1,24 @@
-"""Each concept's colour, and a photo drawn with its concept grid."""
+"""Each concept's colour, and a photo drawn with its concepts."""
 
 import colorsys
 import math
 import zlib
 from collections.abc import Sequence
-from itertools import groupby
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 from torch import Tensor
 
-_NAME_SIZE, _GAP = 13, 3  # pixels
-_NAME_LETTERS = 9
+from scenecov.concepts.edges import top_concepts
+
+_NAME_SIZE, _LEGEND_SIZE, _GAP = 15, 17, 3  # pixels
+_NAME_LETTERS = 24
+_AREA_PER_NAME = 5  # an area is named if it is so many times as large as its name
+_TINT, _DIMMED = 0.4, 0.35
+_LONGEST = 3  # times the usual side, for a panorama
+_LEAST_WIDTH = 320  # pixels, for the legend
 _COLORS = {
     "sky": "#8ecdf7",
     "water": "#1f63d6",
@@ -52,48 +60,111 @@ def tint(photo: Image.Image, top: Tensor, concepts: Sequence[str]) -> Image.Imag
     return picture
 
 
-def overlay(photo: Image.Image, concept_map: Tensor, concepts: Sequence[str], side: int = 900) -> Image.Image:
-    """``photo``, ``side`` pixels long, with its tinted and named regions and a legend.
+def paint(photo: Image.Image, top: Tensor, concepts: Sequence[str], within: Tensor | None = None) -> Image.Image:
+    """``photo`` with each area of one concept tinted, outlined and named.
 
-    ``concept_map`` is ``(C, rows, cols)``.
+    ``top`` ``(h, w)`` has concept numbers at any resolution; −1 is left as it is. Outside of ``within``, a bool mask
+    at any resolution, the photo is only dimmed.
     """
-    scale = side / max(photo.size)
-    width, height = max(400, round(photo.width * scale)), max(200, round(photo.height * scale))
-    top, shares = concept_map.argmax(0), concept_map.mean((1, 2))
-    tinted = tint(photo.resize((width, height), Image.Resampling.LANCZOS), top, concepts)
-    _write_names(tinted, top, concepts)
-    shown = [number for number in shares.argsort(descending=True).tolist() if (top == number).any()]
-    legend = _legend([(concepts[number], float(shares[number])) for number in shown])
-    picture = Image.new("RGB", (width + legend.width, max(height, legend.height)), "white")
-    picture.paste(tinted)
-    picture.paste(legend, (width, 0))
+    numbers = _enlarged(top, photo)
+    values = np.asarray(photo.convert("RGB"), np.float32).copy()
+    if within is not None:
+        outside = _enlarged(within, photo) == 0
+        numbers[outside] = -1
+        values[outside] *= _DIMMED
+    palette = np.array([ImageColor.getrgb(color_of(concept)) for concept in concepts], np.float32)
+    strength = np.where(_outlines(numbers), 1, _TINT) * (numbers >= 0)
+    values += (palette[numbers] - values) * strength[:, :, None]
+    picture = Image.fromarray(values.round().astype(np.uint8))
+    _write_names(picture, numbers, concepts)
     return picture
 
 
-def _write_names(picture: Image.Image, top: Tensor, concepts: Sequence[str]) -> None:
-    """Name each region. Where regions are too small for that, a run of one concept shares a name, or goes without."""
+def overlay(
+    photo: Image.Image,
+    concept_map: Tensor,
+    concepts: Sequence[str],
+    side: int = 900,
+    shares: Sequence[float] | None = None,
+    within: Tensor | None = None,
+) -> Image.Image:
+    """``photo`` painted with its top concepts, above a legend. It is ``side`` pixels long, or more for a panorama.
+
+    ``concept_map`` is ``(C, h, w)`` at any resolution, as from ``model.segment``. The legend has its means, or
+    ``shares``. ``within`` is as for :func:`paint`.
+    """
+    scale = max(side / max(photo.size), min(side / 2 / min(photo.size), _LONGEST * side / max(photo.size)))
+    width, height = (max(1, round(length * scale)) for length in photo.size)
+    top = top_concepts(F.interpolate(concept_map[None].float(), (height, width), mode="bilinear")[0]).cpu()
+    painted = paint(photo.resize((width, height), Image.Resampling.LANCZOS), top, concepts, within)
+
+    shares = concept_map.mean((1, 2)).tolist() if shares is None else shares
+    drawn = top.numpy() if within is None else top.numpy()[_enlarged(within, painted) > 0]
+    largest_first = sorted(np.unique(drawn).tolist(), key=lambda number: -shares[number])
+    legend = _legend([(concepts[number], shares[number]) for number in largest_first], max(width, _LEAST_WIDTH))
+    picture = Image.new("RGB", (legend.width, height + legend.height), "white")
+    picture.paste(painted)
+    picture.paste(legend, (0, height))
+    return picture
+
+
+def _enlarged(numbers: Tensor, photo: Image.Image) -> NDArray[np.int64]:
+    size = photo.height, photo.width
+    return F.interpolate(numbers.cpu()[None, None].float(), size, mode="nearest-exact")[0, 0].long().numpy()
+
+
+def _outlines(numbers: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The pixels that lie beside another concept."""
+    padded = np.pad(numbers, 1, "edge")
+    neighbors = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+    return np.any([neighbor != numbers for neighbor in neighbors], 0)
+
+
+def _write_names(picture: Image.Image, numbers: NDArray[np.int64], concepts: Sequence[str]) -> None:
+    """Name each connected area once, if its name fits inside it and covers little of it."""
+    from scipy import ndimage
+
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(_NAME_SIZE)
-    rows, cols = top.shape
-    region_width, region_height = picture.width / cols, picture.height / rows
-    rows_per_name = math.ceil((_NAME_SIZE + _GAP) / region_height)
-    for row in range(rows_per_name // 2, rows, rows_per_name):
-        start = 0
-        for number, run in groupby(top[row].tolist()):
-            name, length = concepts[number][:_NAME_LETTERS], len(list(run))
-            regions_per_name = math.ceil((font.getlength(name) + _GAP) / region_width)
-            names = length // regions_per_name
-            for place in range(names):
-                col = start + (place + 0.5) * length / names
-                middle = col * region_width, (row + 0.5) * region_height
-                draw.text(middle, name, "white", font, "mm", stroke_width=1, stroke_fill="#222")
-            start += length
+    for number in np.unique(numbers[numbers >= 0]):
+        name = concepts[number][:_NAME_LETTERS]
+        box = _NAME_SIZE + 2 * _GAP, math.ceil(font.getlength(name)) + 2 * _GAP
+        areas, _ = ndimage.label(numbers == number)
+        sizes = np.bincount(areas.ravel())
+        for label, (rows, cols) in enumerate(ndimage.find_objects(areas), 1):
+            if sizes[label] < _AREA_PER_NAME * math.prod(box):
+                continue
+            if middle := _roomiest_place(areas[rows, cols] == label, box):
+                place = cols.start + middle[1], rows.start + middle[0]
+                draw.text(place, name, "white", font, "mm", stroke_width=1, stroke_fill="#222")
 
 
-def _legend(shares: Sequence[tuple[str, float]]) -> Image.Image:
-    legend = Image.new("RGB", (220, 30 * len(shares) + 24), "white")
-    draw, font = ImageDraw.Draw(legend), ImageFont.load_default(17)
-    for line, (concept, share) in enumerate(shares):
-        x, y = 14, 14 + 30 * line
-        draw.rectangle((x, y, x + 20, y + 20), color_of(concept), "#555")
-        draw.text((x + 30, y + 10), f"{concept[:15]} {share:.0%}", "#111", font, "lm")
+def _roomiest_place(area: NDArray[np.bool_], box: tuple[int, int]) -> tuple[int, int] | None:
+    """The row and column where a ``box`` of that height and width lies deep inside ``area``, if it fits anywhere."""
+    from scipy import ndimage
+
+    fits = ndimage.minimum_filter(area, box, mode="constant", cval=False)
+    if not fits.any():
+        return None
+    depth = ndimage.distance_transform_cdt(fits)
+    deepest = np.argwhere(depth == depth.max())
+    row, col = deepest[len(deepest) // 2]
+    return int(row), int(col)
+
+
+def _legend(shares: Sequence[tuple[str, float]], width: int) -> Image.Image:
+    """Each concept's colour, name and share, in as many lines as they need."""
+    font, margin, swatch, line = ImageFont.load_default(_LEGEND_SIZE), 12, 18, 28
+    entries, x, y = [], margin, margin
+    for concept, share in shares:
+        text = f"{concept[:_NAME_LETTERS]} {share:.0%}"
+        length = swatch + math.ceil(font.getlength(text)) + 2 * margin
+        if x > margin and x + length > width:
+            x, y = margin, y + line
+        entries.append((x, y, concept, text))
+        x += length
+    legend = Image.new("RGB", (width, y + swatch + margin), "white")
+    draw = ImageDraw.Draw(legend)
+    for x, y, concept, text in entries:
+        draw.rectangle((x, y, x + swatch, y + swatch), color_of(concept), "#555")
+        draw.text((x + swatch + 2 * _GAP, y + swatch / 2), text, "#111", font, "lm")
     return legend

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import yaml
 
 from scenecov.errors import InputError, choices
-from scenecov.experiments.results import metric_names
-from scenecov.experiments.table_formats import FORMATS, Table
+from scenecov.experiments.results import LOWER_IS_BETTER, metric_names
+from scenecov.experiments.table_formats import FORMATS, Best, Table
 from scenecov.terminal import say
 
 _SAME_METHOD = "output_dir cache_dir memory_gb device only save_model captions rows parts name".split()
+_SAME_METHOD += ["batch_size", "pixel_metrics"]
+_SAME_PHOTOS = ("data.name", "data.root", "data.test_list")
 
 
 class Line(NamedTuple):
@@ -23,6 +25,7 @@ class Line(NamedTuple):
     folder: Path
     row: str
     settings: dict[str, str]  # by dotted name, less the seeds
+    choices: dict[str, str]  # the file that each group of the settings comes from, where that is known
     seeds: tuple[Any, Any]
     data: str  # which photos and labels the run found
     metrics: dict[str, Any]
@@ -33,10 +36,13 @@ Groups = dict[tuple[str, ...], list[Line]]  # the runs that share a line of the 
 
 
 def compare(folders: Sequence[Path], form: str = "markdown", metrics: Sequence[str] = ()) -> str:
-    """The table as text. Cells are the mean and the sample standard deviation over seeds."""
+    """The table as text. Cells are the mean and the sample standard deviation over seeds.
+
+    Of the lines that were scored on the same set, the best of each metric is marked, except in a CSV.
+    """
     if form not in FORMATS:
         raise InputError(f"{form!r} is not a format. {choices(form, FORMATS)}")
-    lines = [line for run in _finished_runs(folders) for line in _read(run)]
+    lines = _named_by_choices([line for run in _finished_runs(folders) for line in _read(run)])
     known = metric_names([line.metrics for line in lines])
     for name in metrics:
         if name not in known:
@@ -48,22 +54,42 @@ def compare(folders: Sequence[Path], form: str = "markdown", metrics: Sequence[s
     for name in names:
         header += [name, f"{name}_std"] if form == "csv" else [name]
     table_lines = []
+    best = {name: _best(groups, name) for name in names}
     for first_cells, runs in groups.items():
         cells: list[Any] = [*first_cells, len(runs)]
         for name in names:
-            cells += _cells([run.metrics[name] for run in runs if name in run.metrics], form)
+            cells += _cells(_values(runs, name), form, first_cells in best[name])
         table_lines.append(cells)
     notes = dict.fromkeys(line.note for line in lines if line.note)
     return FORMATS[form](Table(header, table_lines, len(labels), " ".join(notes)))
 
 
-def _cells(values: list[float], form: str) -> list[Any]:
+def _values(runs: list[Line], metric: str) -> list[float]:
+    return [run.metrics[metric] for run in runs if metric in run.metrics]
+
+
+def _best(groups: Groups, metric: str) -> set[tuple[str, ...]]:
+    """The lines with the best value, as it is printed, among two or more on the same photos."""
+    rivals: dict[tuple[str | None, ...], dict[tuple[str, ...], float]] = defaultdict(dict)
+    for first_cells, runs in groups.items():
+        if values := _values(runs, metric):
+            photos = tuple(runs[0].settings.get(key) for key in _SAME_PHOTOS)
+            rivals[photos][first_cells] = round(statistics.fmean(values), 3)
+    pick, winners = min if metric in LOWER_IS_BETTER else max, set()
+    for means in rivals.values():
+        if len(means) > 1:
+            winners |= {first_cells for first_cells, mean in means.items() if mean == pick(means.values())}
+    return winners
+
+
+def _cells(values: list[float], form: str, is_best: bool) -> list[Any]:
     """The mean and the deviation: two numbers in a CSV, and otherwise one cell of text."""
     mean = statistics.fmean(values) if values else None
     deviation = statistics.stdev(values) if len(values) > 1 else None
     if form == "csv":
         return [mean, deviation]
-    return [" ± ".join(f"{value:.3f}" for value in (mean, deviation) if value is not None)]
+    text = " ± ".join(f"{value:.3f}" for value in (mean, deviation) if value is not None)
+    return [Best(text) if is_best else text]
 
 
 def _finished_runs(folders: Sequence[Path]) -> list[Path]:
@@ -82,19 +108,50 @@ def _read(folder: Path) -> list[Line]:
     try:
         metrics = json.loads((folder / "metrics.json").read_bytes())
         config = yaml.safe_load((folder / "config.yaml").read_bytes())
-        seeds, note = (config["seed"], config["split_seed"]), metrics.get("note", "")
+        seeds, note = (config.get("seed"), config.get("split_seed")), metrics.get("note", "")
         data = f"{metrics['photos']} photos {metrics.get('data_digest', '')[:8]}".strip()
-        rows = metrics["rows"].items()
-        return [Line(folder, row, _settings(config, row), seeds, data, values, note) for row, values in rows]
+        if left_out := metrics.get("photos_left_out"):
+            data += f", less {left_out} trained on"
+        lines = []
+        for row, values in metrics["rows"].items():
+            settings, chosen = _settings(config, row), _choices(config, row, metrics.get("choices", {}))
+            lines.append(Line(folder, row, settings, chosen, seeds, data, values, note))
+        return lines
     except (OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
         raise InputError(f"{folder} is not a whole run's folder ({type(error).__name__}: {error}).") from error
 
 
 def _settings(config: dict[str, Any], row: str) -> dict[str, str]:
     shared = {key: value for key, value in config.items() if key not in _SAME_METHOD}
-    rows = config["rows"] or {}
-    own = rows.get(row) or {}
-    return {name: text for name, text in _flat(shared | own) if not _is_seed(name)}
+    return {name: text for name, text in _flat(shared | _own_settings(config, row)) if not _is_seed(name)}
+
+
+def _own_settings(config: dict[str, Any], row: str) -> dict[str, Any]:
+    rows = config.get("rows") or {}
+    return rows.get(row) or {}
+
+
+def _choices(config: dict[str, Any], row: str, recorded: dict[str, str]) -> dict[str, str]:
+    """The run's choices, but for the groups that the row sets itself. The data has a name of its own."""
+    own = _own_settings(config, row)
+    return {group: choice for group, choice in recorded.items() if group not in own and group != "data"}
+
+
+def _named_by_choices(lines: Sequence[Line]) -> list[Line]:
+    """The lines with each group named by its file, in place of its class.
+
+    Equal settings get one name, also in a run that did not record its choices.
+    """
+
+    def content(line: Line, group: str) -> frozenset[tuple[str, str]]:
+        return frozenset(item for item in line.settings.items() if item[0].partition(".")[0] == group)
+
+    names = {(group, content(line, group)): choice for line in lines for group, choice in line.choices.items()}
+    groups, renamed = {group for group, _ in names}, []
+    for line in lines:
+        chosen = {group: names[key] for group in groups if (key := (group, content(line, group))) in names}
+        renamed.append(line._replace(settings=line.settings | chosen))
+    return renamed
 
 
 def _is_seed(name: str) -> bool:

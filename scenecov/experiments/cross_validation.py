@@ -1,15 +1,17 @@
 """Fitting and scoring every method in every fold, and fitting the model that is saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from scenecov import spec
 from scenecov.data.folds import UNUSED
 from scenecov.experiments import scoring
 from scenecov.experiments.fitting import Fitter
+from scenecov.experiments.pixel_scoring import PixelScorer
 from scenecov.experiments.preparation import Plan
 from scenecov.experiments.results import RowResult
 from scenecov.experiments.run_folder import RunFolder, kept_scores
@@ -19,12 +21,31 @@ from scenecov.model import SceneModel
 from scenecov.terminal import progress
 
 Tick = Callable[[float], None]
+_SEGMENT_BATCH = 128
+_FEW_CLASSIFIERS, _FEW_PHOTOS = 4, 500  # past both, segmenting would be much of a run's time
 
 
 class CrossValidation:
     def __init__(self, plan: Plan, fitter: Fitter) -> None:
         self.plan, self.fitter = plan, fitter
         self.numbers = fold_numbers(plan.folds)[: plan.settings["max_folds"]]
+        scored = torch.isin(plan.folds, torch.tensor(self.numbers)).nonzero()[:, 0]
+        self.pixels = PixelScorer(plan.photos, scored, keep=len(plan.methods) > 1)
+        self._segmented = WeakKeyDictionary[nn.Module, scoring.Scores]()
+        self.counts_pixels = self._counts_pixels(len(scored))
+
+    def _counts_pixels(self, scored: int) -> bool:
+        """The setting ``pixel_metrics``. By default they are left out only of a long table on many photos."""
+        if (asked := self.plan.settings.get("pixel_metrics")) is not None:
+            return bool(asked)
+        classifiers = sum(method.has_classifier for method in self.plan.methods)
+        if classifiers <= _FEW_CLASSIFIERS or scored <= _FEW_PHOTOS:
+            return True
+        self.plan.photos.notices.append(
+            f"pixel_accuracy and miou are left out, as they would slow down a table of {classifiers} classifiers. "
+            "+pixel_metrics=true adds them."
+        )
+        return False
 
     def results(self, folder: RunFolder) -> list[RowResult]:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
@@ -45,30 +66,37 @@ class CrossValidation:
 
     def score(self, method: Method, fold: int, tick: Tick) -> scoring.Scores:
         """Fit a method in the fold that has been started, and measure its held-out photos."""
-        photos, device = self.plan.photos, self.plan.parts.device
+        photos = self.plan.photos
         held_out = (self.plan.folds == fold).nonzero()[:, 0]
         model, training_embeddings = self.fitter.fit(method, tick)
         described = self.fitter.describe(model, method, held_out)
-        found = {
-            "photo": held_out,
-            "fold": torch.full_like(held_out, fold),
-            "dimensions": torch.full_like(held_out, described.embedding.shape[1]),
-        }
+        found = {"photo": held_out, "fold": torch.full_like(held_out, fold)}
         with torch.no_grad():
-            if model.classifier is not None:
-                found |= scoring.region_scores(described.concept_map, photos.labels()[held_out].to(device))
-            if described.cov is not None:
-                found["cov"] = described.cov.unflatten(1, (-1, len(photos.concepts)))
-            found |= scoring.category_scores(model, described)
+            found |= scoring.description_scores(model, described, photos.labels()[held_out])
+            found |= self._pixel_scores(model, held_out)
             if len(photos.categories) > 1:
-                queries = self._searched(held_out, described.embedding)
-                base = self._searched(self.fitter.training, training_embeddings)
+                queries = scoring.Embedded.among(photos, held_out, described.embedding)
+                base = scoring.Embedded.among(photos, self.fitter.training, training_embeddings)
                 found |= scoring.example_scores(spec.build(method.search), queries, base)
-        return {key: value.cpu() for key, value in found.items()}
+        return found
 
-    def _searched(self, photos: Tensor, embeddings: Tensor) -> scoring.Embedded:
-        categories = self.plan.photos.category[photos]
-        return scoring.Embedded(photos.to(embeddings.device), embeddings, categories.to(embeddings.device))
+    def _pixel_scores(self, model: SceneModel, held_out: Tensor) -> scoring.Scores:
+        """Rows that differ only in their later stages have the very same last part, and share its masks."""
+        if model.classifier is None:
+            return {}
+        last_part = model.classifier if model.decoder is None else model.decoder
+        if last_part not in self._segmented:
+            self._segmented[last_part] = scoring.joined(self._segment(model, held_out))
+        return self._segmented[last_part]
+
+    def _segment(self, model: SceneModel, held_out: Tensor) -> Iterator[scoring.Scores]:
+        chosen = held_out if self.counts_pixels else held_out[torch.isin(held_out, self.pixels.examples)]
+        if not len(chosen):
+            return
+        for places, features in self.fitter.store.batches(model.features, chosen, size=_SEGMENT_BATCH):
+            yield self.pixels.masks(model, chosen[places], features)
+            if self.counts_pixels:
+                yield self.pixels.counts(model, chosen[places], features)
 
     def final_model(self) -> SceneModel | None:
         """The model to save, if there is one, fitted on all of the data less a test list."""
@@ -97,6 +125,7 @@ class CrossValidation:
             fitter.concept_stage(saved, lambda done: None)
 
     def _start_fold(self, fold: int) -> None:
+        self.pixels.forget()
         self.fitter.start_fold(f"fold-{fold}", training_photos(self.plan.folds, fold))
 
     def _start_final(self) -> None:

@@ -57,10 +57,12 @@ def _add_legend(figure: Figure, entries: dict[str, Any]) -> None:
 
 def category_curves(result: RowResult, scorer: str) -> Curves:
     """For each category, the precision at each recall when all held-out photos are ranked by ``scorer``."""
-    known = result.category != UNKNOWN
+    known = result.wanted != UNKNOWN
+    if f"eer_{scorer}" not in result.metrics:
+        return {}
     order = result.scores[f"score:{scorer}"][known].T.argsort(1, descending=True)
-    relevant = result.category[known][order] == torch.arange(len(order))[:, None]
-    curves = zip(result.photos.categories, precision_curve(relevant), relevant.any(1), strict=True)
+    relevant = result.wanted[known][order] == torch.arange(len(order))[:, None]
+    curves = zip(result.known, precision_curve(relevant), relevant.any(1), strict=True)
     return {name: curve for name, curve, present in curves if present}
 
 

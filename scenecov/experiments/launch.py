@@ -19,7 +19,7 @@ from scenecov.terminal import escape_unencodable, fail
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel, or in a checkout
 _PATH_SETTING = re.compile(
-    r"\+*(output_dir|cache_dir|init|photos|against|data\.(?:[\w.]+\.)?"
+    r"\+*(output_dir|cache_dir|init|model|photos|against|data\.(?:[\w.]+\.)?"
     r"(?:root|images|masks|labels|test_list|groups|categories|(?:labelmap|annotations)(?!=[\[{])))"
     r"=(?!['\"$]|null$)(.+)",
     re.DOTALL,
@@ -47,7 +47,28 @@ def _in_quotes(text: str) -> str:
     return "'" + doubled.replace("'", r"\'") + "'"
 
 
-def launch(job: Callable[[DictConfig], Any], config_name: str) -> None:
+def config_choices(settings: dict[str, Any]) -> dict[str, str]:
+    """The file that each group of the settings comes from, such as ``fast`` for ``features``, if Hydra runs this job.
+
+    A group is left out if another class has taken the place of its file's.
+    """
+    if not HydraConfig.initialized():
+        return {}
+    runtime, found = HydraConfig.get().runtime, {}
+    folders = [Path(source.path) for source in runtime.config_sources if source.schema == "file"]
+    for group, choice in runtime.choices.items():
+        if not isinstance(settings.get(group), dict):
+            continue
+        files = [file for folder in folders if (file := folder / group / f"{choice}.yaml").is_file()]
+        its_class = OmegaConf.select(OmegaConf.load(files[0]), "_target_") if files else None
+        if files and its_class in (None, settings[group].get("_target_")):
+            found[group] = choice
+    return found
+
+
+def launch(
+    job: Callable[[DictConfig], Any], config_name: str, stopped: str = "Stopped. The same command goes on from here."
+) -> None:
     """Run ``job`` on the config that the command line composes; in a sweep, each in a numbered subfolder."""
 
     def guarded(config: DictConfig) -> None:
@@ -65,8 +86,10 @@ def launch(job: Callable[[DictConfig], Any], config_name: str) -> None:
             fail(str(error).splitlines()[0])
         except (InputError, OSError) as error:
             fail(error)
+        except MemoryError as error:
+            fail(str(error) or "There is not enough memory.")
         except KeyboardInterrupt:
-            fail("Stopped. The same command goes on from here.", 130)
+            fail(stopped, 130)
 
     escape_unencodable()
     sys.argv[1:] = quote_paths(sys.argv[1:])

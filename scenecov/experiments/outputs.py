@@ -36,9 +36,12 @@ def _noted(note: str) -> dict[str, Any]:
 
 
 def write_results(
-    folder: Path, settings: dict[str, Any], results: Sequence[RowResult], device: str, seconds: float
+    folder: Path, settings: dict[str, Any], results: Sequence[RowResult], device: str, seconds: float, **facts: Any
 ) -> dict[str, Any]:
-    """``predictions.csv``, ``report.html`` and ``metrics.json``, whose content is returned."""
+    """``predictions.csv``, ``report.html`` and ``metrics.json``, whose content is returned.
+
+    ``facts`` are further entries for it.
+    """
     from scenecov.experiments.report import render
 
     photos = results[0].photos
@@ -51,6 +54,7 @@ def write_results(
     metrics = note | {
         "format": 1,
         "experiment": settings["name"],
+        **facts,
         "data": photos.dataset.name,
         "data_digest": photos.data_digest,
         "photos": len(photos),

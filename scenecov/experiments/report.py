@@ -2,23 +2,38 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
 import torch
+import torch.nn.functional as F
 from PIL import Image
+from torch import Tensor
 
-from scenecov.concepts.picture import color_of, tint
+from scenecov.concepts.picture import color_of, paint
 from scenecov.experiments import figures
-from scenecov.experiments.photo_set import PhotoSet
+from scenecov.experiments.photo_set import UNKNOWN, PhotoSet
+from scenecov.experiments.pixel_scoring import example_image, example_photos, has_pixel_labels
 from scenecov.experiments.results import RowResult, metric_names
-from scenecov.layout import Grid
+from scenecov.photos.small_copies import as_picture
 
-_EXAMPLES = 8
-_PICTURE_SIDE, _REGION_SIDE = 160, 16  # the least pixels across an example, and along each of its regions
+_NEIGHBOR_SIDE = 160  # pixels
 _MOST_CONCEPTS = 24  # in a confusion matrix: the commonest
 _HEADLINES = ("region_accuracy", "region_balanced_accuracy", "eer_svm", "eer_prototype", "map", "map_at_50")
+
+
+class _Tile(NamedTuple):
+    picture: str
+    caption: str
+    right: bool = True
+    large: bool = True
+
+
+class _Example(NamedTuple):
+    name: str
+    tiles: list[_Tile]
+    concepts: set[int]  # those that are drawn
 
 
 def render(metrics: dict[str, Any], results: Sequence[RowResult], settings: dict[str, Any]) -> str:
@@ -27,9 +42,9 @@ def render(metrics: dict[str, Any], results: Sequence[RowResult], settings: dict
     featured = _featured(results, classified, settings["name"])
     ranked = bool((featured.category >= 0).any())
     headlines = [name for name in _HEADLINES if name in names][-4:]
-    legend = {}
-    if "truth" in featured.scores:
-        legend = {concept: color_of(concept) for concept in _commonest(featured)}
+    examples = [_example(featured, photo) for photo in example_photos(featured.photos, featured.scores["photo"])]
+    drawn = {number for example in examples for number in example.concepts}
+    legend = {name: color_of(name) for number, name in enumerate(featured.photos.concepts) if number in drawn}
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -37,16 +52,18 @@ def render(metrics: dict[str, Any], results: Sequence[RowResult], settings: dict
     with matplotlib.rc_context(figures.STYLE):
         return template.render(
             run=metrics,
-            captions=settings["captions"],
+            captions=settings.get("captions", {}),
             results=results,
             metrics=names,
             categories=featured.photos.categories,
             bars=figures.bars_chart(results, headlines) if len(results) > 1 and headlines else None,
             curves=_curves(results) if ranked else [],
             confusions=[_confusion(result) for result in classified],
+            overlaps=_overlaps(results),
+            namings=[_category_confusion(result) for result in results if "category_confusion" in result.metrics],
             featured=featured.name,
             prototypes=figures.prototypes_chart(featured) if ranked and "cov" in featured.scores else None,
-            examples=[_example(featured, place) for place in _example_places(featured)],
+            examples=examples,
             legend=legend,
         )
 
@@ -66,6 +83,7 @@ def _curves(results: Sequence[RowResult]) -> list[tuple[str, str, str]]:
         panels = {f"categories by {name}": figures.category_curves(only, name) for name in only.scorers}
         if "curve" in only.scores:
             panels["query by example"] = figures.example_curves(only)
+        panels = {title: curves for title, curves in panels.items() if curves}
         return [("curves", "Each way of ranking", figures.curves_chart(panels))] if panels else []
     charts = []
     for scorer in sorted({scorer for result in results for scorer in result.scorers}, key=_papers_first):
@@ -95,45 +113,69 @@ def _confusion(result: RowResult) -> dict[str, Any]:
         if regions := int(confusion[number].sum()):
             shares = confusion[number, list(shown.values())] / regions
             rows[name] = shares.tolist(), regions
-    return {"name": result.name, "concepts": list(shown), "rows": rows}
+    return {"name": result.name, "columns": list(shown), "rows": rows}
 
 
-def _example_places(result: RowResult) -> list[int]:
-    """Held-out photos spread over the categories, chosen without a look at their scores."""
-    categories = result.category.unique()[:_EXAMPLES]
-    each, places = _EXAMPLES // len(categories), []
-    for number in categories:
-        members = (result.category == number).nonzero()[:, 0].tolist()
-        stride = max(1, len(members) // each)
-        places += members[::stride][:each]
-    return places
+def _category_confusion(result: RowResult) -> dict[str, Any]:
+    confusion = result.metrics["category_confusion"]
+    rows = {}
+    for name, counts in zip(confusion["categories"], confusion["counts"], strict=True):
+        if photos := sum(counts):
+            rows[name] = [count / photos for count in counts], photos
+    return {"name": result.name, "columns": confusion["categories"], "rows": rows}
 
 
-def _example(result: RowResult, place: int) -> dict[str, Any]:
-    """A photo's name and tiles. A tile is a picture, its caption, and whether it is right."""
+def _overlaps(results: Sequence[RowResult]) -> dict[str, Any] | None:
+    """The rows that were scored on pixels, and the concepts that any of them has."""
+    scored = [result for result in results if "miou" in result.metrics]
+    if not scored:
+        return None
+    found = {concept for result in scored for concept in result.metrics["per_concept_pixels"]}
+    return {"results": scored, "concepts": [concept for concept in scored[0].photos.concepts if concept in found]}
+
+
+def _example(result: RowResult, photo: int) -> _Example:
     photos, scores = result.photos, result.scores
-    photo = int(scores["photo"][place])
-    sample = photos.samples[photo]
-    tiles = [(_picture(photos, photo), sample.category or "photo", True)]
-    if "truth" in scores:
-        large = _picture(photos, photo, scores["truth"].shape[1:])
-        for key, caption in (("truth", "pure labels"), ("predicted", "predicted")):
-            tiles.append((tint(large, scores[key][place], photos.concepts), caption, True))
+    place, sample = scores["photo"].tolist().index(photo), photos.samples[photo]
+    picture = as_picture(example_image(photos, photo))
+
+    caption, right = sample.category or "photo", True
+    if "named" in scores and result.named(place) != sample.category:
+        caption, right = f"{caption}, taken for {result.named(place)}", bool(result.wanted[place] == UNKNOWN)
+    tiles = [_Tile(figures.address(picture), caption, right)]
+    maps = _concept_maps(result, photo, place)
+    for caption, top in maps.items():
+        tiles.append(_Tile(figures.address(paint(picture, top, photos.concepts)), caption))
     if "nearest" in scores:
         nearest = [near for near in scores["nearest"][place].tolist() if near >= 0]
-        for rank, near in enumerate(nearest, 1):
-            category = photos.samples[near].category
-            tiles.append((_picture(photos, near), f"{rank}. {category}", category == sample.category))
-    addressed = [(figures.address(picture), caption, right) for picture, caption, right in tiles]
-    return {"name": sample.name, "tiles": addressed}
+        tiles += [_neighbor(photos, near, rank, sample.category) for rank, near in enumerate(nearest, 1)]
+    return _Example(sample.name, tiles, {number for top in maps.values() for number in top.unique().tolist()})
 
 
-def _picture(photos: PhotoSet, photo: int, grid: Grid = (1, 1)) -> Image.Image:
-    """A photo in the shape that the model sees, and large enough that the lines of ``grid`` do not hide it."""
-    (height, width), (rows, cols) = photos.size, grid
-    scale = max(_PICTURE_SIDE / width, _REGION_SIDE * rows / height, _REGION_SIDE * cols / width)
-    image = Image.fromarray(photos.pixels([photo], [0])[0].permute(1, 2, 0).numpy())
-    return image.resize((round(width * scale), round(height * scale)), Image.Resampling.LANCZOS)
+def _concept_maps(result: RowResult, photo: int, place: int) -> dict[str, Tensor]:
+    """A photo's true and predicted concepts, by their captions: of each pixel where there are any, else of regions."""
+    photos, scores, maps = result.photos, result.scores, {}
+    if "truth" in scores:
+        maps = {"pure labels": scores["truth"][place], "predicted": scores["predicted"][place]}
+    if "example_masks" in scores:
+        maps["predicted"] = scores["example_masks"][scores["example_photos"].tolist().index(photo)]
+        if has_pixel_labels(photos.samples[photo]):
+            maps = {"labels": _labels_as_scored(photos, photo, maps["predicted"]), "predicted": maps["predicted"]}
+    return maps
+
+
+def _labels_as_scored(photos: PhotoSet, photo: int, predicted: Tensor) -> Tensor:
+    """Where a class allows several concepts, the predicted one if it is among them, and else the first."""
+    kinds = F.interpolate(photos.mask(photo)[None, None].float(), predicted.shape, mode="nearest-exact")[0, 0].long()
+    allowed = F.pad(photos.labels().allowed, (0, 0, 1, 0))  # the first kind is unlabelled
+    first = allowed.byte().argmax(1)
+    return torch.where(allowed[kinds, predicted.long()], predicted, first[kinds]).masked_fill(kinds == 0, -1)
+
+
+def _neighbor(photos: PhotoSet, near: int, rank: int, wanted: str | None) -> _Tile:
+    picture, category = as_picture(photos.pixels([near], [0])[0]), photos.samples[near].category
+    picture.thumbnail((_NEIGHBOR_SIDE, _NEIGHBOR_SIDE), Image.Resampling.LANCZOS)
+    return _Tile(figures.address(picture), f"{rank}. {category}", category == wanted, large=False)
 
 
 def _papers_first(scorer: str) -> tuple[bool, str]:

@@ -13,6 +13,7 @@ from scenecov.experiments.cross_validation import CrossValidation
 from scenecov.experiments.feature_store import FeatureStore
 from scenecov.experiments.fingerprint import code_digest, digest
 from scenecov.experiments.fitting import Fitter
+from scenecov.experiments.launch import config_choices
 from scenecov.experiments.preparation import Plan, prepare
 from scenecov.experiments.run_folder import RunFolder, refuse_finished
 from scenecov.experiments.settings import plain
@@ -75,12 +76,16 @@ def _lead(plan: Plan, fitter: Fitter, folder: RunFolder, started: float) -> dict
     say(f"{settings['name']}: {len(plan.photos)} photos of {dataset.name}, on {device}. {doing} {folder.path}")
     outputs.write_settings(folder.path, settings | {"output_dir": str(folder.path)}, dataset.note)
 
+    told = len(plan.photos.notices)
     validation = CrossValidation(plan, fitter)
+    for notice in plan.photos.notices[told:]:
+        say(notice, "yellow")
     results = validation.results(folder)
     if (model := validation.final_model()) is not None:
         model.save(folder.path / "model")
 
-    metrics = outputs.write_results(folder.path, settings, results, str(device), time.perf_counter() - started)
+    seconds, choices = time.perf_counter() - started, config_choices(settings)
+    metrics = outputs.write_results(folder.path, settings, results, str(device), seconds, choices=choices)
     folder.finish()
     outputs.print_summary(results, folder.path)
     return metrics

@@ -22,6 +22,10 @@ _LATEX = str.maketrans(
 )
 
 
+class Best(str):
+    """A cell that is set in bold."""
+
+
 class Table(NamedTuple):
     header: list[str]
     lines: list[list[Any]]
@@ -42,10 +46,19 @@ def as_csv(table: Table) -> str:
     return text.getvalue()
 
 
+def _markdown_cell(cell: Any) -> str:
+    text = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", str(cell))
+    return f"**{text}**" if isinstance(cell, Best) else text
+
+
+def _latex_cell(cell: Any) -> str:
+    text = str(cell).translate(_LATEX)
+    return rf"\textbf{{{text}}}" if isinstance(cell, Best) else text
+
+
 def as_markdown(table: Table) -> str:
     def written(line: list[Any]) -> str:
-        cells = [_MARKDOWN_SPECIAL.sub(r"\\\g<0>", str(cell)) for cell in line]
-        return f"| {' | '.join(cells)} |"
+        return f"| {' | '.join(map(_markdown_cell, line))} |"
 
     alignments = ["---"] * table.labels + ["---:"] * (len(table.header) - table.labels)
     text = [written(line) for line in [table.header, alignments, *table.lines]]
@@ -55,13 +68,15 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
+    """It needs the package booktabs."""
+
     def written(line: list[Any]) -> str:
-        return " & ".join(str(cell).translate(_LATEX) for cell in line) + r" \\"
+        return " & ".join(map(_latex_cell, line)) + r" \\"
 
     alignments = "l" * table.labels + "r" * (len(table.header) - table.labels)
-    text = [r"\begin{tabular}{" + alignments + "}", r"\hline", written(table.header), r"\hline"]
+    text = [r"\begin{tabular}{" + alignments + "}", r"\toprule", written(table.header), r"\midrule"]
     text += [written(line) for line in table.lines]
-    text += [r"\hline", r"\end{tabular}"]
+    text += [r"\bottomrule", r"\end{tabular}"]
     if table.note:
         text += ["", table.note.translate(_LATEX)]
     return "\n".join(text) + "\n"

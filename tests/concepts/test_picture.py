@@ -1,26 +1,40 @@
-from itertools import combinations
-
+import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image, ImageDraw
 
-from scenecov.concepts.picture import overlay
+from scenecov.concepts.picture import overlay, paint
+
+NAMES = ["sky", "building", "a rather long name"]
 
 
-@pytest.mark.parametrize("grid", [(8, 8), (20, 20), (12, 16)])
-@pytest.mark.parametrize("size", [(300, 200), (200, 300), (900, 100)])
-def test_names_lie_on_their_regions_and_never_overlap(grid, size, monkeypatch):
-    names, written = ["sky", "building"], []
+@pytest.mark.parametrize("size", [(900, 600), (300, 450), (2700, 150)])
+def test_names_lie_inside_their_areas_and_cover_little(size, monkeypatch):
+    written = []
 
     def record(draw, place, text, fill, font, anchor, **options):
-        if text in names:
-            written.append((text, draw.textbbox(place, text, font, anchor)))
+        written.append((text, draw.textbbox(place, text, font, anchor)))
 
     monkeypatch.setattr(ImageDraw.ImageDraw, "text", record)
-    sky = (torch.arange(grid[1]) < grid[1] // 2).float().expand(grid)
-    picture = overlay(Image.new("RGB", size), torch.stack([sky, 1 - sky]), names)
-    middle = (picture.width - 220) / 2
-    assert {text for text, _ in written} == set(names)
-    assert all(box[2] <= middle if text == "sky" else box[0] >= middle for text, box in written)
-    for (_, one), (_, other) in combinations(written, 2):
-        assert one[2] <= other[0] or other[2] <= one[0] or one[3] <= other[1] or other[3] <= one[1]
+    top = F.interpolate(torch.rand(1, 3, 4, 6), size[::-1], mode="bicubic")[0].argmax(0)
+    paint(Image.new("RGB", size), top, NAMES)
+    covered = 0
+    for name, (left, upper, right, lower) in written:
+        under = top[int(upper) : int(lower), int(left) : int(right)]
+        assert min(left, upper) >= 0 and right <= size[0] and (under == NAMES.index(name)).all()
+        covered += under.numel()
+    assert {"sky", "building"} <= {name for name, _ in written} and covered < 0.05 * top.numel()
+
+
+def test_only_labelled_pixels_are_tinted_and_the_outside_is_dimmed():
+    top, within = torch.tensor([[0, -1, 0]]), torch.tensor([[True, True, False]])
+    left, middle, right = np.asarray(paint(Image.new("RGB", (30, 10), "#646464"), top, NAMES, within))[5, 5::10]
+    assert left[2] > left[0] > 100 and (middle == 100).all() and (right < 50).all()
+
+
+@pytest.mark.parametrize(("size", "drawn"), [((300, 200), (900, 600)), ((6000, 500), (2700, 225))])
+def test_an_overlay_keeps_the_photos_shape(size, drawn):
+    picture = np.asarray(overlay(Image.new("RGB", size), torch.rand(3, 8, 8).softmax(0), NAMES))
+    photo_rows = (picture[:, 0] < 255).any(1).sum()  # the legend's margin is white
+    assert (picture.shape[1], photo_rows) == drawn

@@ -6,12 +6,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import yaml
 from helpers import QUICK, experiment, masks_data, python
 from PIL import Image
+from sklearn.metrics import accuracy_score, confusion_matrix
 
 import scenecov
 from scenecov import InputError
 from scenecov.data.drawing import draw_scene
+from scenecov.experiments import cross_validation
 from scenecov.experiments.comparison import compare
 from scenecov.experiments.cross_validation import CrossValidation
 from scenecov.experiments.feature_store import FeatureStore
@@ -31,7 +34,7 @@ def sweep(tmp_path_factory):
     arguments = "--multirun", "+experiment=cov_svm", "data.per_category=4", "seed=0,1", "output_dir=été (2) [a=b]'s"
     result = python("-m", "scenecov.train", *arguments, *QUICK, cwd=home)
     assert result.returncode == 0, result.stderr
-    assert "eer_svm" in result.stdout and "synthetic" in result.stdout
+    assert all(word in result.stdout for word in ("eer_svm", "miou", "category_accuracy", "synthetic"))
     assert [path.name for path in home.iterdir()] == ["été (2) [a=b]'s"]
     return home / "été (2) [a=b]'s"
 
@@ -63,6 +66,11 @@ def test_the_metrics_follow_from_the_predictions(sweep):
         (np.mean(rates), np.mean(precisions), right / pure)
     )
     assert len(metrics["per_fold"]) == 2
+    right, labelled = (sum(int(line[key]) for line in lines) for key in ("right_pixels", "labelled_pixels"))
+    assert metrics["pixel_accuracy"] == pytest.approx(right / labelled)
+    true, named = ([line[key] for line in lines] for key in ("category", "predicted_category"))
+    assert metrics["category_accuracy"] == pytest.approx(accuracy_score(true, named))
+    assert metrics["category_confusion"]["counts"] == confusion_matrix(true, named).tolist()
 
 
 def test_the_same_seed_gives_the_same_figures_held_or_streamed(sweep, tmp_path):
@@ -90,6 +98,48 @@ def test_a_sweep_becomes_one_table(sweep, tmp_path):
     )
     assert rf"cov\_svm & 2 & {np.mean(values):.3f} $\pm$" in compare([sweep], "latex", ["map"])
     assert "| cov_svm | 2 |" in python("-m", "scenecov.compare", sweep).stdout
+
+
+def test_compare_names_a_group_by_its_file_and_marks_the_best(sweep, tmp_path):
+    recorded = json.loads((sweep / "0/metrics.json").read_text())
+    assert {"features": "hsi_edge", "pooling": "soft"}.items() <= recorded["choices"].items()
+
+    def copy(name, choices, values, **settings):
+        (tmp_path / name).mkdir()
+        config = yaml.safe_load((sweep / "0/config.yaml").read_bytes()) | settings
+        (tmp_path / name / "config.yaml").write_text(yaml.safe_dump(config))
+        metrics = recorded | {"choices": choices, "rows": {"a_b": values}, "note": ""}
+        (tmp_path / name / "metrics.json").write_text(json.dumps(metrics))
+
+    joined = {"_target_": "scenecov.features.Join"}
+    copy("1", {"features": "hsi_edge"}, {"share_error": 0.1, "miou": 0.5})
+    copy("2", {"features": "fast"}, {"share_error": 0.2, "miou": 0.6}, features=joined)
+    copy("3", {}, {"share_error": 0.2, "miou": 0.8}, features=joined, seed=5)  # it recorded no choices
+    assert compare([tmp_path]).splitlines()[2:] == [
+        "| a_b | hsi_edge | 1 | **0.100** | 0.500 |",
+        "| a_b | fast | 2 | 0.200 ± 0.000 | **0.700 ± 0.141** |",
+    ]
+    assert compare([tmp_path], "latex", ["share_error"]).splitlines()[1:-1] == [
+        r"\toprule",
+        r"row & features & seeds & share\_error \\",
+        r"\midrule",
+        r"a\_b & hsi\_edge & 1 & \textbf{0.100} \\",
+        r"a\_b & fast & 2 & 0.200 $\pm$ 0.000 \\",
+        r"\bottomrule",
+    ]
+    assert "*" not in compare([tmp_path], "csv")
+    copy("4", {}, {"miou": 0.9}, data={"name": "easier"})
+    assert "**0.700" in compare([tmp_path]) and "**0.900" not in compare([tmp_path])
+
+
+def test_a_long_table_on_many_photos_has_pixel_metrics_on_request(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(cross_validation, "_FEW_CLASSIFIERS", 0)
+    monkeypatch.setattr(cross_validation, "_FEW_PHOTOS", 5)
+    settings = "+experiment=bow_regions", *masks_data(scenes), "only=[COV,ColMom]", "classifier=knn", "max_folds=1"
+    plain = experiment(tmp_path / "plain", *settings)
+    assert "miou" not in plain["rows"]["ColMom"] and "+pixel_metrics=true" in plain["notices"][-1]
+    rows = experiment(tmp_path / "asked", *settings, "+pixel_metrics=true")["rows"]
+    assert "miou" in rows["ColMom"] and "miou" not in rows["COV"]
 
 
 def test_compare_drops_no_run_but_an_exact_repeat(scenes, tmp_path):
