@@ -137,21 +137,27 @@ def _choices(config: dict[str, Any], row: str, recorded: dict[str, str]) -> dict
     return {group: choice for group, choice in recorded.items() if group not in own and group != "data"}
 
 
-def _named_by_choices(lines: Sequence[Line]) -> list[Line]:
+def _named_by_choices(lines: list[Line]) -> list[Line]:
     """The lines with each group named by its file, in place of its class.
 
-    Equal settings get one name, also in a run that did not record its choices.
+    A run that did not record its choices takes the names of equal settings. If it has other settings for the same
+    class, the group keeps to classes, since only those settings tell the runs apart.
     """
+    for group in {group for line in lines for group in line.choices}:
+        recorded = {_content(line, group): line.choices[group] for line in lines if group in line.choices}
+        names = [recorded.get(_content(line, group)) for line in lines]
+        named, unnamed = set(), set()
+        for line, name in zip(lines, names, strict=True):
+            if _content(line, group):
+                (named if name else unnamed).add((line.row, line.settings.get(group)))
+        if not named & unnamed:
+            pairs = zip(lines, names, strict=True)
+            lines = [line._replace(settings=line.settings | {group: name}) if name else line for line, name in pairs]
+    return lines
 
-    def content(line: Line, group: str) -> frozenset[tuple[str, str]]:
-        return frozenset(item for item in line.settings.items() if item[0].partition(".")[0] == group)
 
-    names = {(group, content(line, group)): choice for line in lines for group, choice in line.choices.items()}
-    groups, renamed = {group for group, _ in names}, []
-    for line in lines:
-        chosen = {group: names[key] for group in groups if (key := (group, content(line, group))) in names}
-        renamed.append(line._replace(settings=line.settings | chosen))
-    return renamed
+def _content(line: Line, group: str) -> frozenset[tuple[str, str]]:
+    return frozenset(item for item in line.settings.items() if item[0].partition(".")[0] == group)
 
 
 def _is_seed(name: str) -> bool:

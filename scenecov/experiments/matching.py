@@ -60,6 +60,9 @@ def _with_concepts(model: SceneModel, config: Config) -> Dataset:
             f"Classes that match no concept of the model are not scored: {listing(unmatched, MOST_NAMES)}. "
             "data.mapping can match them."
         )
+    listed = {fold_name(concept) for concept in config.get("concepts") or model.concepts}
+    if beyond := sorted({concept for kind in kinds for concept in kind if fold_name(concept) not in listed}):
+        notices.append(f"Concepts of the model that are scored too, beyond data.concepts: {listing(beyond, 30)}.")
     return replace(matched, notices=notices)
 
 
