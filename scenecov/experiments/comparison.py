@@ -146,7 +146,7 @@ def _named_by_choices(lines: list[Line]) -> list[Line]:
     for group in {group for line in lines for group in line.choices}:
         recorded = {_content(line, group): line.choices[group] for line in lines if group in line.choices}
         names = [recorded.get(_content(line, group)) for line in lines]
-        named, unnamed = set(), set()
+        named, unnamed = set[object](), set[object]()
         for line, name in zip(lines, names, strict=True):
             if _content(line, group):
                 (named if name else unnamed).add((line.row, line.settings.get(group)))

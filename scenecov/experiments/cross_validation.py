@@ -73,30 +73,37 @@ class CrossValidation:
         found = {"photo": held_out, "fold": torch.full_like(held_out, fold)}
         with torch.no_grad():
             found |= scoring.description_scores(model, described, photos.labels()[held_out])
-            found |= self._pixel_scores(model, held_out)
+            found |= self._pixel_scores(model, held_out, described.concept_map)
             if len(photos.categories) > 1:
                 queries = scoring.Embedded.among(photos, held_out, described.embedding)
                 base = scoring.Embedded.among(photos, self.fitter.training, training_embeddings)
                 found |= scoring.example_scores(spec.build(method.search), queries, base)
         return found
 
-    def _pixel_scores(self, model: SceneModel, held_out: Tensor) -> scoring.Scores:
+    def _pixel_scores(self, model: SceneModel, held_out: Tensor, concept_maps: Tensor) -> scoring.Scores:
         """Rows that differ only in their later stages have the very same last part, and share its masks."""
         if model.classifier is None:
             return {}
         last_part = model.classifier if model.decoder is None else model.decoder
         if last_part not in self._segmented:
-            self._segmented[last_part] = scoring.joined(self._segment(model, held_out))
+            self._segmented[last_part] = scoring.joined(self._segment(model, held_out, concept_maps))
         return self._segmented[last_part]
 
-    def _segment(self, model: SceneModel, held_out: Tensor) -> Iterator[scoring.Scores]:
-        chosen = held_out if self.counts_pixels else held_out[torch.isin(held_out, self.pixels.examples)]
-        if not len(chosen):
+    def _segment(self, model: SceneModel, held_out: Tensor, concept_maps: Tensor) -> Iterator[scoring.Scores]:
+        is_wanted = torch.isin(held_out, self.pixels.examples) | self.counts_pixels
+        if not is_wanted.any():
             return
-        for places, features in self.fitter.store.batches(model.features, chosen, size=_SEGMENT_BATCH):
-            yield self.pixels.masks(model, chosen[places], features)
+        # With no decoder, the concept map is all that segment needs. A k-NN would take long to find it again.
+        from_logits = SceneModel(nn.Identity(), nn.Identity(), concepts=model.concepts).to(model.device)
+        for places in is_wanted.nonzero()[:, 0].split(_SEGMENT_BATCH):
+            batch = held_out[places]
+            if model.decoder is None:
+                segmenter, features = from_logits, concept_maps[places].log()
+            else:
+                segmenter, features = model, self.fitter.store.gather(model.features, batch)
+            yield self.pixels.masks(segmenter, batch, features)
             if self.counts_pixels:
-                yield self.pixels.counts(model, chosen[places], features)
+                yield self.pixels.counts(segmenter, batch, features)
 
     def final_model(self) -> SceneModel | None:
         """The model to save, if there is one, fitted on all of the data less a test list."""

@@ -140,7 +140,7 @@ def _example(result: RowResult, photo: int) -> _Example:
     picture = as_picture(example_image(photos, photo))
 
     caption, right = sample.category or "photo", True
-    if "named" in scores and result.named(place) != sample.category:
+    if "named" in scores and sample.category not in (None, result.named(place)):
         caption, right = f"{caption}, taken for {result.named(place)}", bool(result.wanted[place] == UNKNOWN)
     tiles = [_Tile(figures.address(picture), caption, right)]
     maps = _concept_maps(result, photo, place)
