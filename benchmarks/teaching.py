@@ -26,10 +26,10 @@ DRAWS = 3
 
 
 def model_without(concept: str, root: Path, folder: Path) -> Path:
-    """The shipped recipe at half its epochs, with the concept's pixels unlabelled."""
+    """The shipped recipe in six epochs and with no teacher, with the concept's pixels unlabelled."""
     if not (folder / "model").exists():
         with initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("train", ["+experiment=ship_accurate", "trainer.max_epochs=6"])
+            config = compose("train", ["+experiment=ship_accurate", "trainer.max_epochs=6", "decoder=none"])
         config.data.root, config.output_dir = str(root), str(folder)
         config.data.concepts = [name for name in config.data.concepts if name != concept]
         for source, dataset in config.data.sets.items():

@@ -58,6 +58,7 @@ init: null  # a saved model to start from
 teacher: null  # a saved model whose answers settle what the masks leave open
 trust: []  # packages whose classes those models may need
 
+pixel_metrics: null  # by default they are measured, except in long tables
 rows: null  # several methods side by side, each with its own values for some of the keys above
 only: null  # a row, or a list of rows, to run alone
 save_model: true

@@ -92,7 +92,9 @@ def describe(
         Path | None, typer.Option(metavar="FILE.npz", help="Write paths, concept_map, cov and embedding.")
     ] = None,
     force: Force = False,
-    model: Annotated[str, typer.Option(help="accurate, fast, or a saved model's folder.")] = "accurate",
+    model: Annotated[
+        str, typer.Option(help="accurate, fast, a saved model's folder or hf-hub:OWNER/NAME.")
+    ] = "accurate",
     as_json: AsJson = False,
     device: Device = None,
     trust: Trust = None,
@@ -137,13 +139,14 @@ def index(
     folders: Annotated[list[Path] | None, typer.Argument(help="Default: the folders that the index knows.")] = None,
     index: Index = None,
     model: Annotated[
-        str | None, typer.Option(help="accurate, fast, or a folder. Default: the index's own; accurate for a new one.")
+        str | None,
+        typer.Option(help="accurate, fast, a folder or hf-hub:OWNER/NAME. Default: the index's own, or accurate."),
     ] = None,
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Leave out a path, a name or a pattern, from now on.")
     ] = None,
     include: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Lift an earlier --exclude.")] = None,
-    forget: Annotated[list[Path] | None, typer.Option(metavar="FOLDER", help="Drop all trace of a folder.")] = None,
+    forget: Annotated[list[str] | None, typer.Option(metavar="FOLDER", help="Drop all trace of a folder.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Let --forget delete labels too, without asking.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Drop the photos of drives that are away.")] = False,
     reread: Annotated[bool, typer.Option("--reread", help="Read every photo again, changed or not.")] = False,
@@ -189,7 +192,7 @@ def search(
     ] = False,
     k: Annotated[int, typer.Option("-k", help="How many photos to list.")] = 20,
     within: Annotated[
-        list[Path] | None, typer.Option("--in", metavar="FOLDER", help="Only photos in this folder.")
+        list[str] | None, typer.Option("--in", metavar="FOLDER", help="Only photos in this folder.")
     ] = None,
     after: Annotated[
         str | None, typer.Option(metavar="DATE", help="Taken on or after 2024, 2024-06 or 2024-06-30.")

@@ -36,14 +36,14 @@ class CrossValidation:
 
     def _counts_pixels(self, scored: int) -> bool:
         """The setting ``pixel_metrics``. By default they are left out only of a long table on many photos."""
-        if (asked := self.plan.settings.get("pixel_metrics")) is not None:
+        if (asked := self.plan.settings["pixel_metrics"]) is not None:
             return bool(asked)
         classifiers = sum(method.has_classifier for method in self.plan.methods)
         if classifiers <= _FEW_CLASSIFIERS or scored <= _FEW_PHOTOS:
             return True
         self.plan.photos.notices.append(
             f"pixel_accuracy and miou are left out, as they would slow down a table of {classifiers} classifiers. "
-            "+pixel_metrics=true adds them."
+            "pixel_metrics=true adds them."
         )
         return False
 

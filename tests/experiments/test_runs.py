@@ -137,8 +137,8 @@ def test_a_long_table_on_many_photos_has_pixel_metrics_on_request(scenes, tmp_pa
     monkeypatch.setattr(cross_validation, "_FEW_PHOTOS", 5)
     settings = "+experiment=bow_regions", *masks_data(scenes), "only=[COV,ColMom]", "classifier=knn", "max_folds=1"
     plain = experiment(tmp_path / "plain", *settings)
-    assert "miou" not in plain["rows"]["ColMom"] and "+pixel_metrics=true" in plain["notices"][-1]
-    rows = experiment(tmp_path / "asked", *settings, "+pixel_metrics=true")["rows"]
+    assert "miou" not in plain["rows"]["ColMom"] and "pixel_metrics=true" in plain["notices"][-1]
+    rows = experiment(tmp_path / "asked", *settings, "pixel_metrics=true")["rows"]
     assert "miou" in rows["ColMom"] and "miou" not in rows["COV"]
 
 

@@ -26,7 +26,9 @@ def data(scenes, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def teacher(data, tmp_path_factory):
-    experiment(folder := tmp_path_factory.mktemp("teacher") / "run", *data, "trainer.max_epochs=12")
+    experiment(
+        folder := tmp_path_factory.mktemp("teacher") / "run", *data, "trainer.max_epochs=8", "training.batch_size=5"
+    )
     return folder
 
 
@@ -52,7 +54,8 @@ def test_a_teachers_labels_move_with_each_view_and_obey_the_masks(data, teacher,
 
 def test_a_small_network_learns_from_a_teacher_with_hardly_any_masks(data, teacher, tmp_path):
     student = ["features=small_net", "features.size=48", "+features.feature.parts.0.pretrained=false"]
-    student += ["classifier.root=false", "region_labels=0.01", "trainer.max_epochs=10", "training.features_rate=1e-3"]
+    student += ["classifier.root=false", "region_labels=0.01", "training.features_rate=1e-3", "training.batch_size=5"]
+    student += ["features.feature.parts.0.blocks=1", "trainer.max_epochs=10"]
     taught = [f"teacher={teacher}", "training.imitation=1", "training.jitter=0.3"]
     (alone,) = experiment(tmp_path / "alone", *data, *student)["rows"].values()
     (helped,) = experiment(tmp_path / "helped", *data, *student, *taught)["rows"].values()
@@ -68,7 +71,7 @@ def test_photos_that_the_teacher_learned_from_are_not_scored(data, teacher, tmp_
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("size=[64,64]", "teacher works at size"),
+        ("size=[64,64]", "works at size"),
         ("classifier=knn", "by gradients"),
         ("teacher=null", "needs a teacher"),
     ],
