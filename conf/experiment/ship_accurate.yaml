@@ -6,6 +6,7 @@ defaults:
   - override /embedding: joint
 
 name: ship_accurate
+training: {balance: 0.2}
 trainer: {max_epochs: 16}
 retrieval:
   scored: embedding

@@ -6,5 +6,5 @@ defaults:
 
 name: ship_fast
 classifier: {width: 96, depth: 2, dropout: 0.05}
-training: {learning_rate: 5.0e-3, features_rate: 8.0e-4, weight_decay: 0.05, jitter: 0.7, imitation: 3.0}
+training: {balance: 0.3, learning_rate: 5.0e-3, features_rate: 8.0e-4, weight_decay: 0.05, jitter: 0.7, imitation: 3.0}
 trainer: {max_epochs: 48}

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from scenecov.data.formats.mask_geometry import check_mask_size, kept_size, past_the_limit, upright_mask
+from scenecov.data.formats.mask_geometry import kept_size, upright_mask
+from scenecov.data.formats.mask_pixels import opened_mask
 from scenecov.errors import InputError
 from scenecov.photos.files import PhotoError
 
-_FORMATS = ("PNG", "TIFF", "BMP", "GIF", "PPM", "WEBP", "JPEG")
 _FEW_LEVELS = 16  # a mask with more has soft edges, or the noise of compression
 _SAME_SHAPE = 0.03  # how far resizing may move the ratio of a mask's sides
 _ADVICE = "Draw the region in white on black, or on a transparent layer."
@@ -67,18 +67,10 @@ class RegionOfInterest:
 
 def _decode(path: Path) -> Image.Image:
     """The mask as a viewer shows it."""
-    try:
-        with Image.open(path, formats=_FORMATS) as image:
-            check_mask_size(image.height, image.width, f"The mask {path}")
-            upright = ImageOps.exif_transpose(image)
-            upright.format = image.format
-            return upright
-    except InputError:
-        raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise past_the_limit(f"The mask {path}") from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise InputError(f"The mask {path} cannot be read ({error}).") from error
+    with opened_mask(path) as image:
+        upright = ImageOps.exif_transpose(image)
+        upright.format = image.format
+        return upright
 
 
 def _inside(image: Image.Image, path: Path) -> NDArray[np.bool_]:

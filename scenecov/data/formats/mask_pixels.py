@@ -1,7 +1,8 @@
 """A mask file's pixels as classes, whether they are index values, a palette or colours."""
 
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,17 +52,24 @@ def read_mask(path: Path, labels: LabelMap) -> MaskFile:
 
 def _decode(path: Path) -> tuple[Image.Image, int]:
     """The mask, thinned if it is large, and its EXIF orientation."""
+    with opened_mask(path) as image:
+        height, width = kept_size(image.height, image.width)
+        with nullcontext() if (width, height) == image.size else _one_large_mask:
+            kept = image.resize((width, height), Image.Resampling.NEAREST)
+            turn = exif_turn(image)
+            image.close()
+        return kept, turn
+
+
+@contextmanager
+def opened_mask(path: Path) -> Iterator[Image.Image]:
+    """A mask file within the limits, not yet decoded. A failure to decode it names the file."""
     try:
         if path.stat().st_size > MAX_MASK_MB * 2**20:
             raise InputError(f"The mask {path} is past the limit of {MAX_MASK_MB} MB.")
         with Image.open(path, formats=_FORMATS) as image:
             check_mask_size(image.height, image.width, f"The mask {path}")
-            height, width = kept_size(image.height, image.width)
-            with nullcontext() if (width, height) == image.size else _one_large_mask:
-                kept = image.resize((width, height), Image.Resampling.NEAREST)
-                turn = exif_turn(image)
-                image.close()
-            return kept, turn
+            yield image
     except InputError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
