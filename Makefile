@@ -8,8 +8,8 @@ MODELS ?= accurate fast
 run: .venv/installed  ## the main job; ARGS="data=siftflow_natural data.root=DIR" for real photos
 	$(BIN)/python -m scenecov.train +experiment=cov_svm $(ARGS)
 
-test: .venv/developing
-	$(BIN)/python -m pytest $(ARGS)
+test: .venv/developing  ## in two processes, whose idle threads sleep, so that they do not starve each other
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/developing
 	$(BIN)/ruff check .

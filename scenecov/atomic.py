@@ -1,10 +1,26 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and only where that is wanted."""
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from scenecov.errors import InputError
+
+
+def target_file(file: str | os.PathLike[str], force: bool, suffixes: Collection[str] = ()) -> Path:
+    """A file to write, once it is known that this destroys nothing that the user did not give up."""
+    path = Path(os.path.abspath(os.path.expanduser(file)))  # noqa: PTH100, PTH111 (pathlib raises for ~a.csv)
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if os.path.lexists(path) and not force:
+        raise InputError(f"{path} exists already. Choose another name, or add --force to replace it.")
+    return path
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import Annotated, Any
 import typer
 
 import scenecov
+from scenecov.atomic import target_file
 from scenecov.errors import InputError
 from scenecov.terminal import escape_unencodable, fail, print_path, print_table, printable, progress, say
 
@@ -102,7 +103,6 @@ def describe(
     """Say what is in each photo."""
     from scenecov.data.interest import RegionOfInterest
     from scenecov.describing import Arrays, PhotoReport, describe_files
-    from scenecov.library.paths import target_file
 
     def show(found: PhotoReport) -> None:
         if as_json:

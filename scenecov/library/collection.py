@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import platformdirs
 
+from scenecov.atomic import target_file
 from scenecov.errors import InputError, listing, require_positive
 from scenecov.library import following
-from scenecov.library.paths import resolved, target_file
+from scenecov.library.paths import resolved
 from scenecov.library.places import places_named
 from scenecov.library.records import (
     Array,

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from scenecov.atomic import whole_file
+from scenecov.atomic import target_file, whole_file
 from scenecov.data.formats.grid_csv import COLUMNS
 from scenecov.data.text_files import write_table
 from scenecov.layout import DEFAULT_GRID
 from scenecov.library.originals import remembered
-from scenecov.library.paths import target_file
 from scenecov.library.records import ModelInfo, PathLike
 from scenecov.library.store import Store
 from scenecov.library.store.opening import LABEL_PICTURES

@@ -60,17 +60,3 @@ def own_stamp(stamp: str) -> str:
 def size_and_time(stamp: str) -> list[str]:
     """The part that a file keeps when it is moved."""
     return stamp.split()[:2]
-
-
-def target_file(file: PathLike, force: bool, suffixes: Collection[str] = ()) -> Path:
-    """A file to write, once it is known that this destroys nothing that the user did not give up."""
-    path = whole(file)
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise InputError(f"{path} must end in {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file.")
-    if os.path.lexists(path) and not force:
-        raise InputError(f"{path} exists already. Choose another name, or add --force to replace it.")
-    return path

@@ -48,6 +48,7 @@ def test_every_output_of_the_demo_says_that_it_is_synthetic(sweep):
         "predictions.csv",
         "report.html",
         "config.json",
+        "README.md",
     }
     assert all("synthetic" in path.read_text() and "data.root=DIR" in path.read_text() for path in files)
     assert not re.search(r"""(src|href)=["'](?!data:)""", (sweep / "0/report.html").read_text())
