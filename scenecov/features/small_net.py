@@ -3,7 +3,8 @@
 Its layers are written out here, so that running it needs neither timm nor a download.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import safetensors.torch
 import torch
@@ -24,6 +25,17 @@ _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 _BLOCKS = [(5, 192, 5), (0, 192, 3), (0, 192, 3), (0, 192, 3), (0, 192, 3), (3, 384, 0)]
 
 
+class _Norm(nn.BatchNorm2d):
+    """Stays in float32 when its model is cast to 16 bits, which halves what the model's results move by."""
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        def not_narrowed(tensor: Tensor) -> Tensor:
+            converted = fn(tensor)
+            return tensor.to(converted.device, torch.float32) if converted.element_size() < 4 else converted
+
+        return super()._apply(not_narrowed, recurse)
+
+
 class ConvNorm(nn.Module):
     """A convolution and a batch norm, which run as one convolution in eval mode."""
 
@@ -32,7 +44,7 @@ class ConvNorm(nn.Module):
     ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
-        self.bn, self.relu = nn.BatchNorm2d(outputs), relu
+        self.bn, self.relu = _Norm(outputs), relu
 
     def forward(self, maps: Tensor) -> Tensor:
         conv = self.conv
@@ -42,7 +54,8 @@ class ConvNorm(nn.Module):
         else:
             scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
             weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-            maps = F.conv2d(maps, weight, bias, conv.stride, conv.padding, groups=conv.groups)
+            dtype = conv.weight.dtype
+            maps = F.conv2d(maps, weight.to(dtype), bias.to(dtype), conv.stride, conv.padding, groups=conv.groups)
         return maps.relu_() if self.relu else maps
 
 
