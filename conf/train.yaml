@@ -37,6 +37,7 @@ views:
   haze: 0.0
   stops: 0.0
 
+decoder: null
 embedding: null
 search:
   _target_: scenecov.retrieval.ExampleSearch

@@ -172,13 +172,13 @@ class SceneModel(Fitted):
         return part(*self._inputs_for(part, *inputs))
 
     def _inputs_for(self, part: nn.Module, *inputs: Tensor | None) -> Sequence[Tensor | None]:
-        """In a cast model, a part that has parameters gets its inputs in their type."""
+        """In a cast model, a part that has parameters gets its floats in their type. Pixels stay bytes."""
         if self.dtype == torch.float32:
             return inputs
         weight = next(part.parameters(), None)
         if weight is None:
             return inputs
-        return [None if tensor is None else tensor.to(weight.dtype) for tensor in inputs]
+        return [x.to(weight.dtype) if x is not None and x.is_floating_point() else x for x in inputs]
 
     def _result(self, tensor: Any) -> Any:
         """``tensor`` in the type of a cast model. A float32 model leaves the type to autocast."""

@@ -89,6 +89,19 @@ def test_half_precision_gives_the_same_covs(model, photos, dtype, device):
     torch.testing.assert_close(found.float().cpu(), model(images), atol=0.02, rtol=0)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+@torch.no_grad()
+def test_a_cast_model_draws_the_same_masks(dtype, photos, device):
+    model, images = scenecov.load("fast"), photos[::6]
+    expected = model.segment(images)
+    found = model.to(device, dtype).segment(images.to(device))
+    assert found.dtype == dtype and (found.float().cpu() - expected).abs().mean() < 0.01
+
+
+def test_no_photos_give_no_answers(model, photos):
+    assert model([]).shape == (0, 39) and model.segment(photos[:0]).shape == (0, 13, 96, 128)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 @pytest.mark.parametrize("name", ["fast", "accurate"])
 @torch.no_grad()

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenecov.errors import require_positive
 from scenecov.features.encoder import averaged_over
 from scenecov.features.small_net import WIDTHS, Bottleneck, ConvNorm, SmallNet
 from scenecov.ops.products import at_least_float32
@@ -50,6 +51,7 @@ class MaskDecoder(nn.Module):
         self, in_features: int, num_concepts: int, width: int = 32, size: int = 160, pretrained: bool = True
     ) -> None:
         super().__init__()
+        require_positive(width=width, size=size)
         self.in_features, self.num_concepts, self.width = in_features, num_concepts, width
         self.size, self.pretrained = size, pretrained
         self.eyes = SmallNet(size, blocks=0, pretrained=pretrained)

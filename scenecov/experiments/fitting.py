@@ -44,6 +44,8 @@ class Fitter:
         """Builds every part of a method, which shows a mistake in its config before any long work."""
         model = self._assemble(method, self.parts.features(method), self._classifier(method))
         spec.build(method.search)
+        if method.has_classifier and method.decoder:
+            spec.build(method.decoder["network"], in_features=1, num_concepts=len(self.photos.concepts))
         later_parts = [part for part in model.children() if part is not model.features]
         return [self.store.key(model.features)] + [module_digest(part) for part in later_parts]
 

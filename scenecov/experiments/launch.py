@@ -24,6 +24,7 @@ _PATH_SETTING = re.compile(
     r"=(?!['\"$]|null$)(.+)",
     re.DOTALL,
 )
+_NOT_A_NAME = re.compile(r"null|true|false|[-+]?[\d.]+|\{.*", re.IGNORECASE)
 
 OmegaConf.register_new_resolver("either", lambda first, second: second if first is None else first, replace=True)
 
@@ -45,6 +46,16 @@ def _in_quotes(text: str) -> str:
     """In Hydra's grammar, a backslash needs escaping only before a quote, the closing one included."""
     doubled = re.sub(r"(\\+)(?='|$)", r"\1\1", text)
     return "'" + doubled.replace("'", r"\'") + "'"
+
+
+def _check_group_choices(arguments: list[str]) -> None:
+    """Hydra ends in a traceback where a group is given null, a number or a truth value for the name of a file."""
+    for argument in arguments:
+        group, _, values = argument.lstrip("+").partition("=")
+        names = sorted(file.stem for file in CONF.glob("*/*.yaml") if file.parent.name == group)
+        if names and any(_NOT_A_NAME.fullmatch(value) for value in values.split(",")):
+            without = " To have none, write '~embedding'." if group == "embedding" else ""
+            fail(f"{argument}: {group} takes the name of a config. Choose from: {', '.join(names)}.{without}")
 
 
 def config_choices(settings: dict[str, Any]) -> dict[str, str]:
@@ -92,6 +103,7 @@ def launch(
             fail(stopped, 130)
 
     escape_unencodable()
+    _check_group_choices(sys.argv[1:])
     sys.argv[1:] = quote_paths(sys.argv[1:])
     guarded.__module__ = "__main__"  # Hydra then takes the config path as a folder, and not as a package
     hydra.main(str(CONF), config_name, version_base="1.3")(guarded)()

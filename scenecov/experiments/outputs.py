@@ -88,7 +88,10 @@ def print_summary(results: Sequence[RowResult], folder: Path) -> None:
     else:
         header = ["row", *names]
         lines = [[result.name] + [cell(result, name) for name in names] for result in results]
-    print_table(header, lines)
+    if names:
+        print_table(header, lines)
+    else:
+        say("There are no figures: none of the scored photos has a label to be scored on.", "yellow")
     if note := results[0].photos.dataset.note:
         print(note)
     say(f"Wrote {folder / 'report.html'}, with the other outputs beside it.")

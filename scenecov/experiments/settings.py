@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
-from scenecov.errors import InputError, choices, listing
+from scenecov.errors import InputError, choices, listing, require_positive
 from scenecov.experiments.photo_set import PhotoSet
 from scenecov.ops.images import MIN_SIDE
 
 ANNOTATED = "annotated"  # as a classifier: take the concept map from the region labels
 MAX_CELLS = 128  # along a side of the grid
+_DECODER_TRAINING = ["learning_rate", "weight_decay", "batch_size", "agreement"]  # the run gives MaskModule the rest
 
 
 class Layout(NamedTuple):
@@ -91,12 +92,16 @@ def methods_of(settings: dict[str, Any]) -> list[Method]:
 def _method(name: str, row: dict[str, Any], settings: dict[str, Any]) -> Method:
     if unknown := [key for key in row if key not in _ROW_KEYS and key != "optional"]:
         raise InputError(f"The row {name} sets {unknown[0]!r}, which a row cannot. {choices(unknown[0], _ROW_KEYS)}")
+    if missing := [key for key in _ROW_KEYS if key not in settings]:
+        raise InputError(f"A run needs the setting {listing(missing)}, which cannot be removed.")
     inherited = {key: settings[key] for key in _ROW_KEYS}
     method = Method(name, **(inherited | row))
     if settings.get("halves") and method.has_classifier:
         if settings["grid"][0] < 2:
             raise InputError(f"{name}: halves needs a grid of two or more rows. Set halves=false.")
         method = replace(method, classifier={"_target_": "scenecov.concepts.Halves", "classifier": method.classifier})
+    if method.decoder and method.has_classifier and settings["grid"] == [1, 1]:
+        raise InputError(f"{name}: a decoder needs a grid of two or more regions. Set decoder=none.")
     _check(method)
     return method
 
@@ -112,9 +117,37 @@ def _check(method: Method) -> None:
         from scenecov.training import SceneModule
 
         for group, kind in (("training", SceneModule), ("trainer", Trainer)):
-            known = [*inspect.signature(kind).parameters, "checkpoints"]
-            if unknown := [key for key in getattr(method, group) if key not in known]:
-                raise InputError(f"{group} has no setting {listing(unknown)}. {choices(unknown[0], known)}")
+            _check_keys(group, getattr(method, group), [*inspect.signature(kind).parameters, "checkpoints"])
+        _check_numbers("training", method.training)
+        if method.decoder:
+            _check_decoder(method.decoder)
+
+
+def _check_keys(group: str, settings: object, known: list[str]) -> None:
+    if not isinstance(settings, dict):
+        raise InputError(f"{group} is a group of settings, each given as {group}.NAME=VALUE; got {settings!r}.")
+    if unknown := [key for key in settings if key not in known]:
+        raise InputError(f"{group} has no setting {listing(unknown)}. {choices(unknown[0], known)}")
+
+
+def _check_decoder(decoder: dict[str, Any]) -> None:
+    """It is trained last, so a mistake in its settings would cost the classifier's training."""
+    _check_keys("decoder", decoder, ["network", "max_epochs", "training"])
+    _check_keys("decoder.training", decoder.get("training"), _DECODER_TRAINING)
+    network, epochs = decoder.get("network"), decoder.get("max_epochs")
+    if not isinstance(network, dict) or "_target_" not in network:
+        raise InputError("decoder.network is a config with a _target_. For no decoder, write decoder=none.")
+    if type(epochs) is not int:
+        raise InputError(f"decoder.max_epochs must be a whole number, got {epochs!r}.")
+    _check_numbers("decoder.training", decoder["training"])
+
+
+def _check_numbers(group: str, training: dict[str, Any]) -> None:
+    for key, value in training.items():
+        if key == "batch_size":
+            require_positive(**{f"{group}.{key}": value})
+        elif not isinstance(value, int | float):
+            raise InputError(f"{group}.{key} must be a number, got {value!r}.")
 
 
 def methods_for(photos: PhotoSet, methods: list[Method]) -> list[Method]:

@@ -71,6 +71,8 @@ class Encoder(Uncast):
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = resize(as_rgb(images), (self.size, self.size))
+        if pixels.shape[0] == 0:  # timm's transformers cannot reshape an empty batch
+            return self(pixels.new_zeros(1, *pixels.shape[1:]))[:0]
         normalised = (pixels - self.mean) / self.std
         return averaged_over(self._feature_map(normalised.to(next(self.network.parameters()).dtype)), self.grid)
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenecov.errors import InputError
+from scenecov.errors import InputError, require_positive
 from scenecov.features import hub
 from scenecov.features.encoder import averaged_over
 from scenecov.fitted import Uncast
@@ -74,6 +74,7 @@ class SmallNet(Uncast):
 
     def __init__(self, size: int = 112, blocks: int = 6, grid: Grid = DEFAULT_GRID, pretrained: bool = True) -> None:
         super().__init__("mean", "std")
+        require_positive(size=size)
         if blocks not in range(len(_BLOCKS) + 1):
             raise InputError(f"blocks must be from 0 to {len(_BLOCKS)}, got {blocks!r}.")
         self.size, self.blocks, self.grid, self.pretrained = size, blocks, grid, pretrained

@@ -11,6 +11,7 @@ from scenecov import InputError
 from scenecov.data import Views
 from scenecov.data.views import exposed
 from scenecov.experiments.fold_trainer import FoldTrainer
+from scenecov.experiments.launch import launch
 
 DECODER = ["decoder=light", "+decoder.network.pretrained=false", "decoder.network.size=80", "decoder.network.width=8"]
 
@@ -79,6 +80,37 @@ def test_photos_that_the_teacher_learned_from_are_not_scored(data, teacher, tmp_
 def test_a_teacher_that_does_not_fit_is_refused(data, teacher, tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         experiment(tmp_path / "run", *data, f"teacher={teacher}", "training.imitation=1", change)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("+decoder.training.learning_rat=1", "Did you mean learning_rate"),
+        ("+decoder.epochs=1", "Did you mean max_epochs"),
+        ("+decoder.network.depth=1", "It takes"),
+        ("decoder.network=null", "decoder=none"),
+        ("decoder.network.size=0", "size must be"),
+        ("decoder.training=null", "group of settings"),
+        ("decoder.training.batch_size=0", "batch_size must be"),
+        ("decoder.max_epochs=many", "whole number"),
+        ("decoder.training.learning_rate=fast", "must be a number"),
+        ("grid=[1,1]", "two or more regions"),
+        ("training.batch_size=0", "batch_size must be"),
+        ("training=null", "group of settings"),
+    ],
+)
+def test_a_mistake_in_a_decoders_settings_is_found_before_any_training(data, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        experiment(tmp_path / "run", *data, *DECODER, change)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("argument", "hint"), [("decoder=null", "light, none"), ("embedding=null", "~embedding")])
+def test_null_for_a_group_gets_its_choices(argument, hint, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["train", argument])
+    with pytest.raises(SystemExit):
+        launch(pytest.fail, "train")
+    assert hint in capsys.readouterr().err
 
 
 def test_a_stop_doubles_the_light_and_shade_is_darker_and_bluer():
