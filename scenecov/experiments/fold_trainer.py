@@ -136,7 +136,8 @@ class FoldTrainer:
         options = dict(self.method.trainer)
         keeps_checkpoints = options.pop("checkpoints", False)
         if logger := options.get("logger"):
-            where = {"save_dir": str(self.folder / "logs"), "name": row, "version": stage}
+            logs = self.folder / "logs"
+            where = {"save_dir": str(logs), "name": row, "version": _unused_name(logs / row, stage)}
             accepted = inspect.signature(get_class(logger["_target_"])).parameters
             options["logger"] = {key: value for key, value in where.items() if key in accepted} | logger
         options = instantiate(options, _convert_="all")
@@ -159,3 +160,12 @@ class FoldTrainer:
                 held[view, places] = values.movedim(1, 3)
                 tick(0)
         return lambda places, views: held[views, places].movedim(3, 1)
+
+
+def _unused_name(folder: Path, stage: str) -> str:
+    """A logger clears the folder that it is given, so a stage that is resumed logs into a new one."""
+    name, attempt = stage, 1
+    while (folder / name).exists():
+        attempt += 1
+        name = f"{stage}-part-{attempt}"
+    return name

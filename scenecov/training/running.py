@@ -75,7 +75,12 @@ def train(
         trainer = lightning.Trainer(
             callbacks=callbacks, enable_checkpointing=checkpoints is not None, use_distributed_sampler=False, **options
         )
-        trainer.fit(module.train(), ckpt_path=last, weights_only=True)
+        try:
+            trainer.fit(module.train(), ckpt_path=last, weights_only=True)
+        except SystemExit as leaving:
+            if isinstance(leaving.__context__, KeyboardInterrupt):  # Lightning answers Ctrl-C by leaving in silence
+                raise KeyboardInterrupt from None
+            raise
     module.to(device).eval()
 
 

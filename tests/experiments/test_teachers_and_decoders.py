@@ -113,6 +113,18 @@ def test_null_for_a_group_gets_its_choices(argument, hint, monkeypatch, capsys):
     assert hint in capsys.readouterr().err
 
 
+def test_a_run_that_is_stopped_in_its_decoder_keeps_its_logs(data, tmp_path, monkeypatch):
+    settings = [*data, *DECODER, "decoder.max_epochs=1", "trainer=logged", "trainer.log_every_n_steps=1"]
+    settings += ["trainer.max_epochs=1", "views.count=1", "save_model=false"]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(FoldTrainer, "trained_decoder", lambda *arguments: 1 / 0)
+        experiment(tmp_path / "run", *settings)
+    (log,) = (tmp_path / "run" / "logs").rglob("metrics.csv")
+    written = log.read_text()
+    experiment(tmp_path / "run", *settings)
+    assert log.read_text() == written
+
+
 def test_a_stop_doubles_the_light_and_shade_is_darker_and_bluer():
     assert float(exposed(torch.tensor(0.2 ** (1 / 2.2)), 1) ** 2.2) == pytest.approx(0.4)
     snow = torch.full((3, 40, 40), 230, dtype=torch.uint8)

@@ -1,4 +1,5 @@
 import math
+import signal
 
 import pytest
 import torch
@@ -58,3 +59,12 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
     train(resumed, checkpoints=tmp_path, tick=ticks.append, max_epochs=4)
     assert ticks == [0.75, 1]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
+
+
+def test_ctrl_c_reaches_the_caller(monkeypatch):
+    def press(done):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)  # Lightning would ignore Ctrl-C from here on
+    with pytest.raises(KeyboardInterrupt):
+        train(module()[0], tick=press, max_epochs=1)
