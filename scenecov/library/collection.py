@@ -200,9 +200,9 @@ class Library:
 
     def embedding(self, photo: Example | bytes, name: str = "photo") -> Array:
         """The vector that a photo is searched by: one in the index, any other file, or the bytes of a file ``name``."""
-        model = self.model_info()
+        self.store.require_file()
         if isinstance(photo, np.ndarray):
-            record = self.store.vectors.record(model)
+            record = self.store.vectors.record(self.model_info())
             shape = photo.shape if record is None else record["embedding"].shape
             if photo.shape != shape or not np.isfinite(photo).all():
                 raise InputError(f"An embedding of this index is {shape[0]} finite numbers.")
@@ -213,10 +213,10 @@ class Library:
         from scenecov.photos.files import PhotoFile
 
         source = PhotoFile(photo, name) if isinstance(photo, bytes) else os.path.expanduser(photo)
-        return embedding_of(self.copies.predictor(model), source)
+        return embedding_of(self.copies.predictor(self.model_info()), source)
 
     def _arrays(self, photo: PhotoRef) -> Arrays:
-        self.model_info()
+        self.store.require_file()
         with self.store.transaction(writes=False):
             arrays = self.store.vectors.get(self.model_info(), self._finder.require(photo))
         assert arrays is not None

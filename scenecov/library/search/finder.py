@@ -27,7 +27,7 @@ class Finder:
     @contextmanager
     def view(self) -> Iterator[Snapshot]:
         """One consistent state of the index: its rows, and its columns, which are read again only after a change."""
-        self.store.model()
+        self.store.require_file()
         with self.store.transaction(writes=False):
             with self._refreshing:
                 if self._snapshot is None or self._snapshot.version != self.store.version():
@@ -49,9 +49,9 @@ class Finder:
         return None
 
     def require(self, photo: PhotoRef) -> int:
-        number = self.number(photo) if self.store.database.exists else None
-        if number is None:
-            self.store.model()  # it says so if there is no index at all
+        self.store.require_file()
+        if (number := self.number(photo)) is None:
+            self.store.model()  # it says so if nothing has been indexed yet
             name = photo.path if isinstance(photo, Match) else photo
             raise InputError(f"{name} is not in the index, or has changed since.")
         return number

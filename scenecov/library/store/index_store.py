@@ -41,6 +41,11 @@ class Store:
             raise InputError(f"There is no index in {self.folder} yet. Make one with: scenecov index FOLDER")
         return info
 
+    def require_file(self) -> None:
+        """Say so if there is no index, before a statement would make an empty one."""
+        if not self.database.exists:
+            self.model()
+
     def version(self) -> int:
         """Grows with every change."""
         return self.database.value("SELECT version FROM state")
