@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from scenecov.errors import InputError, choices, require_positive
+from scenecov.features.small_net import ConvNorm
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices
 from scenecov.photos.reader import Batch, Photo, Reader, Source
@@ -60,6 +61,9 @@ class Predictor:
         require_positive(batch_size=self.batch_size)
         own = deepcopy(model) if isinstance(model, SceneModel) else load(model, trust)
         self.model = own.float().to(self.device).eval().requires_grad_(False)
+        for part in self.model.modules():
+            if isinstance(part, ConvNorm):
+                part.fold_for_good()
 
     def __call__(self, images: Images) -> Description:
         """What ``model.describe`` gives, in float32 on the predictor's device. ``images`` may be on any device."""

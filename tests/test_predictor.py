@@ -119,3 +119,12 @@ def test_every_way_in_gives_one_photo_the_same_numbers(scenes, fresh, tmp_path):
     for line, wanted in zip(result.stdout.splitlines(), expected, strict=True):
         shares = list(json.loads(line)["concepts"].values())
         np.testing.assert_allclose(shares, wanted.concept_map[0].mean((1, 2)), atol=1e-4)
+
+
+@torch.no_grad()
+def test_folding_its_batch_norms_once_changes_neither_results_nor_what_is_saved(photos, tmp_path):
+    model = scenecov.load("fast")
+    predictor = Predictor(model, "cpu")
+    torch.testing.assert_close(predictor(photos).cov, model(photos), atol=1e-5, rtol=0)
+    predictor.model.save(tmp_path)
+    torch.testing.assert_close(scenecov.load(tmp_path).state_dict(), model.state_dict(), atol=0, rtol=0)

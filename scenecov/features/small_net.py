@@ -39,23 +39,38 @@ class _Norm(nn.BatchNorm2d):
 class ConvNorm(nn.Module):
     """A convolution and a batch norm, which run as one convolution in eval mode."""
 
+    kept_weight: Tensor | None
+    kept_bias: Tensor | None
+
     def __init__(
         self, inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1, relu: bool = True
     ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
         self.bn, self.relu = _Norm(outputs), relu
+        self.register_buffer("kept_weight", None, persistent=False)
+        self.register_buffer("kept_bias", None, persistent=False)
+
+    def _folded(self) -> tuple[Tensor, Tensor]:
+        """The one convolution's weight and bias."""
+        norm: Any = self.bn
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight, bias = self.conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+        return weight.to(self.conv.weight.dtype), bias.to(self.conv.weight.dtype)
+
+    def fold_for_good(self) -> None:
+        """For a model whose weights will not change again, so that no call has to fold them."""
+        weight, self.kept_bias = self._folded()
+        self.kept_weight = weight.contiguous(memory_format=torch.channels_last)
 
     def forward(self, maps: Tensor) -> Tensor:
         conv = self.conv
-        norm: Any = self.bn
-        if norm.training:
-            maps = norm(conv(maps))
+        if self.bn.training:
+            self.kept_weight = self.kept_bias = None
+            maps = self.bn(conv(maps))
         else:
-            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-            dtype = conv.weight.dtype
-            maps = F.conv2d(maps, weight.to(dtype), bias.to(dtype), conv.stride, conv.padding, groups=conv.groups)
+            weight, bias = self._folded() if self.kept_weight is None else (self.kept_weight, self.kept_bias)
+            maps = F.conv2d(maps, weight, bias, conv.stride, conv.padding, groups=conv.groups)
         return maps.relu_() if self.relu else maps
 
 
