@@ -1,4 +1,7 @@
-"""Models that the first release saved still give the outputs that it recorded."""
+"""Models that the first release saved still give the outputs that it recorded.
+
+So do those that it shipped, of which its indexes hold copies.
+"""
 
 import json
 from itertools import product
@@ -22,7 +25,7 @@ def album():
 
 def load(name):
     try:
-        return scenecov.load(RELEASED / "models" / name if name in SAVED else name)
+        return scenecov.load(RELEASED / ("models" if name in SAVED else "shipped") / name)
     except scenecov.InputError as error:
         if "could not be fetched" not in str(error):
             raise

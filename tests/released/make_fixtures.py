@@ -127,6 +127,7 @@ def main(checkout: Path, out: Path) -> None:
         expected = make_index(scenes, out)
     photos = [out / "album" / name for name in ("00.jpg", "07.jpg")]
     expected["models"] = {name: outputs(str(out / "models" / name), photos) for name in MODELS}
+    shutil.copytree(Path(scenecov.__file__).parent / "shipped", out / "shipped", dirs_exist_ok=True)
     expected["shipped"] = {name: outputs(name, photos) for name in ("fast", "accurate")}
     (out / "expected.json").write_text(json.dumps(expected) + "\n")
     (out / "manual.txt").write_text(examples(checkout))
