@@ -29,7 +29,7 @@ def _on_new_threads(task: Callable[[Any], Any], threads: int) -> None:
 def _on_torchs_threads(task: Callable[[Any], Any], threads: int) -> None:
     """After each torch op its OpenMP threads spin for milliseconds, and would starve others. So they do the work.
 
-    On two Zen 5 cores, the model ``fast`` takes 35 ms for 32 photos this way, and 46 ms on new threads.
+    On two Zen 5 cores, a model of histograms and words takes 35 ms for 32 photos this way, and 46 ms on new threads.
     """
     _gomp_parallel(_Task(task), None, threads, 0)
 
