@@ -82,6 +82,14 @@ def read_model(folder: Path, trust: Collection[str]) -> nn.Module:
     return model
 
 
+def build_unfetched(module_spec: Any) -> Any:
+    """Build a saved model's spec, or a part of it, with random weights in its encoders, so that none is downloaded."""
+    for part in spec.modules_within(module_spec):
+        if part["_target_"] == "scenecov.features.Encoder":
+            part |= {"pretrained": False, "stored": True}
+    return spec.build(module_spec)
+
+
 def encoders(model: nn.Module) -> dict[str, Encoder]:
     """The encoders within ``model``, by their places."""
     return {place: part for place, part in model.named_modules() if isinstance(part, Encoder)}

@@ -8,17 +8,15 @@ torch.Size([2, 5])
 from functools import partial
 from typing import Any
 
-import safetensors.torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import build_model_with_cfg, generate_default_cfgs, register_model, resolve_pretrained_cfg
 from torch import Tensor, nn
 
 from scenecov import spec
 from scenecov.errors import InputError
-from scenecov.fitted import Fitted
 from scenecov.model import load
 from scenecov.model_names import SHIPPED
-from scenecov.saving import WEIGHTS, read_config
+from scenecov.saving import WEIGHTS, build_unfetched, read_config
 from scenecov.timm_backbone import SceneBackbone
 
 _PLACES = {"features": "features", "classifier": "context"}  # of a SceneModel's parts in the backbone
@@ -62,7 +60,7 @@ def _create(name: str, pretrained: bool, drop_path_rate: float | None = None, **
     config = resolve_pretrained_cfg(variant, kwargs.get("pretrained_cfg"), kwargs.get("pretrained_cfg_overlay"))
     if drop_path_rate is not None:
         model["classifier"]["skip"] = drop_path_rate
-    features, context = _untrained_features(name, model["features"]), spec.build(model["classifier"])
+    features, context = build_unfetched(model["features"]), spec.build(model["classifier"])
     return build_model_with_cfg(
         partial(SceneBackbone, features, context, model["concepts"], model["size"], config.mean, config.std),
         variant,
@@ -72,19 +70,6 @@ def _create(name: str, pretrained: bool, drop_path_rate: float | None = None, **
         kwargs_filter=("img_size",),  # any size will do
         **kwargs,
     )
-
-
-def _untrained_features(name: str, features_spec: dict[str, Any]) -> nn.Module:
-    """With random weights, and no download. Vocabularies are the shipped ones, since no gradient could train them."""
-    for part in spec.modules_within(features_spec):
-        if part["_target_"] == "scenecov.features.Encoder":
-            part |= {"pretrained": False, "stored": True}
-    features = spec.build(features_spec)
-    fitted = tuple(f"{place}." for place, part in features.named_modules(prefix="features") if isinstance(part, Fitted))
-    shipped = safetensors.torch.load_file(SHIPPED / name / WEIGHTS)
-    state = {key.removeprefix("features."): value for key, value in shipped.items() if key.startswith(fitted)}
-    features.load_state_dict(state, strict=False)
-    return features
 
 
 def _backbone_weights(name: str, state: dict[str, Tensor], backbone: nn.Module) -> dict[str, Tensor]:

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote
 
 import huggingface_hub.constants
 import pytest
 import torch
 from helpers import fill, noise, tiny_model
+from local_hub import local_hub
 from typer.testing import CliRunner
 
 import scenecov
@@ -55,23 +55,9 @@ class Hub(BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     tiny_model(seed=1).save(tmp_path / NEW)
     tiny_model(seed=2).save(tmp_path / OLD)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked, server.home = [], tmp_path
-        address = f"http://127.0.0.1:{server.server_port}"
-        settings = {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_CACHE": str(tmp_path / "hub"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-        }
-        for name, value in settings.items():
-            monkeypatch.setattr(huggingface_hub.constants, name, value)
-        assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address), "requests would leave this machine"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with local_hub(Hub, tmp_path / "hub", monkeypatch) as server:
+        server.home = tmp_path
         yield server
-        server.shutdown()
 
 
 def files_asked(server):

@@ -110,8 +110,8 @@ class FoldTrainer:
         return self.store.gather(features, self.training[::stride])
 
     def _teacher_features(self) -> Callable[[Tensor, Tensor], Tensor] | None:
-        """By place and view, less their mean."""
-        if self.parts.teacher is None:
+        """By place and view, less their mean. Only imitation reads them."""
+        if self.parts.teacher is None or not self.method.training.get("imitation"):
             return None
         features = self.parts.teacher.features
         mean = self._some_features(features).mean((0, 2, 3), keepdim=True)

@@ -18,7 +18,7 @@ from scenecov.model import SceneModel, load
 from scenecov.model_names import model_folder
 from scenecov.ops.images import resize
 from scenecov.predictor import Predictor
-from scenecov.saving import read_config
+from scenecov.saving import build_unfetched, read_config
 from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Work, graphed
 from scenecov.timing.op_cases import Peers, image_case
@@ -30,10 +30,7 @@ def unfetched(name: str) -> SceneModel:
     config = read_config(model_folder(name))
     if not config["encoders"]:
         return load(name)
-    for part in config["model"]["features"]["parts"]:
-        if "pretrained" in part:
-            part |= {"pretrained": False, "stored": True}
-    model = spec.build(config["model"])
+    model = build_unfetched(config["model"])
     model.load_state_dict(safetensors.torch.load_file(model_folder(name) / "model.safetensors"), strict=False)
     return model.eval()
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import huggingface_hub.constants
 import pytest
@@ -10,6 +10,7 @@ import safetensors.torch
 import timm
 import torch
 from helpers import noise
+from local_hub import local_hub
 
 import scenecov
 from scenecov import InputError, SceneModel
@@ -43,26 +44,11 @@ class Hub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked, server.silent, server.closing = [], False, threading.Event()
+    with local_hub(Hub, tmp_path / "hub", monkeypatch) as server:
+        server.silent, server.closing = False, threading.Event()
         server.weights = safetensors.torch.save(timm.create_model(NAME).state_dict())
-        address = f"http://127.0.0.1:{server.server_port}"
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        settings = {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": template,
-            "HF_HUB_CACHE": str(tmp_path / "hub"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
-            "HF_HUB_DISABLE_TELEMETRY": True,
-        }
-        for name, value in settings.items():
-            monkeypatch.setattr(huggingface_hub.constants, name, value)
-        assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address), "requests would leave this machine"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.closing.set()
-        server.shutdown()
 
 
 @pytest.fixture
