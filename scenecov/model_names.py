@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from scenecov import hub
 from scenecov.errors import InputError
-from scenecov.features import hub
 from scenecov.saving import CONFIG, WEIGHTS, read_config
 
 SHIPPED = Path(__file__).parent / "shipped"

@@ -12,8 +12,7 @@ from timm.data import create_dataset, create_loader, create_transform, resolve_m
 
 import scenecov
 import scenecov.timm_models
-from scenecov import InputError
-from scenecov.features import hub
+from scenecov import InputError, hub
 
 
 def fast(pretrained=True, **options):

@@ -5,6 +5,7 @@ from scenecov.features.compose import Composite, Join, Rescaled
 from scenecov.features.encoder import Encoder
 from scenecov.features.points import DenseSIFT, KeypointSIFT
 from scenecov.features.region_histograms import EdgeHistogram, HSIEdgeHistogram, HSIHistogram, HSVHistogram
+from scenecov.features.siglip import PatchVectors
 from scenecov.features.small_net import SmallNet
 from scenecov.features.vocabulary import Vocabulary, WeightedColorMoments, WordHistogram
 
@@ -20,6 +21,7 @@ __all__ = [
     "Join",
     "KeypointSIFT",
     "MeanColor",
+    "PatchVectors",
     "Rescaled",
     "SmallNet",
     "Vocabulary",

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from scenecov import hub
 from scenecov.errors import InputError, listing
-from scenecov.features import hub
 from scenecov.fitted import Uncast
 from scenecov.layout import DEFAULT_GRID, Grid, overlaps
 from scenecov.ops.images import as_rgb, resize

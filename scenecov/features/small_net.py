@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenecov import hub
 from scenecov.errors import InputError, require_positive
-from scenecov.features import hub
 from scenecov.features.encoder import averaged_over
 from scenecov.fitted import Uncast
 from scenecov.layout import DEFAULT_GRID, Grid

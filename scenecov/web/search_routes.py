@@ -19,7 +19,8 @@ from scenecov.errors import InputError
 from scenecov.layout import DEFAULT_GRID
 from scenecov.library import Library, Match, QueryError
 from scenecov.library.records import Array
-from scenecov.library.search.conditions import Category, Condition, Group, OwnCategory, Share
+from scenecov.library.search.conditions import Category, Condition, Group, Share
+from scenecov.library.search.own_categories import OwnCategory
 from scenecov.library.search.parser import spell
 from scenecov.terminal import printable
 from scenecov.web.guard import MAX_UPLOAD

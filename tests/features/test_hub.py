@@ -13,8 +13,8 @@ from helpers import noise
 from local_hub import local_hub
 
 import scenecov
-from scenecov import InputError, SceneModel
-from scenecov.features import Encoder, hub
+from scenecov import InputError, SceneModel, hub
+from scenecov.features import Encoder
 
 NAME, COMMIT = "test_vit.r160_in1k", "c0ffee" + "0" * 34
 

@@ -3,8 +3,8 @@ import safetensors.torch
 import torch
 from helpers import noise
 
-from scenecov import InputError
-from scenecov.features import SmallNet, hub
+from scenecov import InputError, hub
+from scenecov.features import SmallNet
 
 
 @torch.no_grad()

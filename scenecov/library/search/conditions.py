@@ -12,9 +12,9 @@ import numpy as np
 from scenecov.layout import overlaps
 from scenecov.library.records import Array
 from scenecov.library.search.lexicon import NAMED
+from scenecov.library.search.places import Place
 from scenecov.library.store.columns import Segment
 
-_THIRDS = {"top": 0, "left": 0, "middle": 1, "bottom": 2, "right": 2}
 _SUMMED = 256  # bytes whose sum fits in 16 bits
 
 
@@ -23,38 +23,6 @@ class Condition(Protocol):
 
     def reasons(self, segment: Segment) -> list[tuple[str, bool, str]]:
         """For a segment of one photo: each simple condition, whether it is met, and the value behind that."""
-
-
-@dataclass(frozen=True)
-class Place:
-    """A part of the photo: some ``cells`` of a ``grid`` of its own, which need not be the model's."""
-
-    name: str
-    cells: frozenset[tuple[int, int]]
-    grid: tuple[int, int]
-
-    @staticmethod
-    def of(vertical: str | None, horizontal: str | None, half: bool) -> "Place":
-        """A third of the photo; a half if asked; a quarter for a corner."""
-        corner = vertical in ("top", "bottom") and horizontal in ("left", "right")
-
-        def along(side: str | None) -> tuple[int, int]:
-            """Which of how many equal parts."""
-            if side is None:
-                return 0, 1
-            if (half or corner) and side != "middle":
-                return _THIRDS[side] // 2, 2
-            return _THIRDS[side], 3
-
-        words = "centre" if vertical == horizontal else " ".join(filter(None, [vertical, horizontal]))
-        if corner:
-            words += " quarter"
-        elif half and "middle" not in words:
-            words += " half"
-        elif not (vertical and horizontal):
-            words += " third"
-        (row, rows), (col, cols) = along(vertical), along(horizontal)
-        return Place(f"the {words}", frozenset([(row, col)]), (rows, cols))
 
 
 @lru_cache(256)
@@ -139,34 +107,6 @@ class Category:
         return [
             (str(self), bool(self.scores(segment)[0] >= 0), f"score {segment['category_scores'][self.number, 0]:.2f}")
         ]
-
-
-@dataclass(frozen=True, eq=False)
-class OwnCategory:
-    """The photo lies within ``radius`` of the middle of the user's examples."""
-
-    name: str
-    centre: Array
-    radius: float
-    wanted: bool = True
-
-    @staticmethod
-    def of(name: str, examples: Array) -> "OwnCategory":
-        """The radius is how far an example lies from the middle of the others, at worst, short of an outlier."""
-        centre = examples.mean(0)
-        apart = np.linalg.norm(examples - centre, axis=1) * len(examples) / max(1, len(examples) - 1)
-        return OwnCategory(name, centre, max(float(min(apart.max(), 1.25 * np.median(apart))), 1e-3))
-
-    def __str__(self) -> str:
-        return f"{'' if self.wanted else 'not '}your category {self.name}"
-
-    def scores(self, segment: Segment) -> Array:
-        ratio = np.sqrt(squared_distances(segment, self.centre)) / self.radius
-        return 1 - ratio if self.wanted else 1 - 1 / np.maximum(ratio, 1e-6)
-
-    def reasons(self, segment: Segment) -> list[tuple[str, bool, str]]:
-        score = self.scores(segment)[0]
-        return [(str(self), bool(score >= 0), f"score {score:.2f}")]
 
 
 def squared_distances(segment: Segment, point: Array) -> Array:

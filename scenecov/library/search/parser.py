@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, NoReturn
 
 from scenecov.errors import InputError
 from scenecov.library.search import lexicon
-from scenecov.library.search.conditions import Category, Condition, Group, OwnCategory, Place, Share, grouped
+from scenecov.library.search.conditions import Category, Condition, Group, Share, grouped
 from scenecov.library.search.lexicon import ENDLESS, forms, phrases, tokens
+from scenecov.library.search.own_categories import OwnCategory
+from scenecov.library.search.places import Place
 
 MAX_LENGTH = 2000
 Range = tuple[float, float]

@@ -8,9 +8,10 @@ import numpy as np
 
 from scenecov.errors import InputError, choices
 from scenecov.library.records import Array, Match, Matches, Painting, counted
-from scenecov.library.search.conditions import Condition, Place, Share, grouped
+from scenecov.library.search.conditions import Condition, Share, grouped
 from scenecov.library.search.filters import Filters
 from scenecov.library.search.lexicon import ENDLESS
+from scenecov.library.search.places import Place
 from scenecov.library.search.ranking import Hit, Target, rank, single
 from scenecov.library.search.snapshot import Snapshot
 from scenecov.library.store import Store

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from scenecov.library.records import Array
-from scenecov.library.search.conditions import OwnCategory
+from scenecov.library.search.own_categories import own_categories
 from scenecov.library.search.parser import Language
 from scenecov.library.store import Store
 
@@ -24,8 +24,7 @@ class Snapshot:
 
     @cached_property
     def language(self) -> Language:
-        examples = self._store.labels.embeddings(self.model)
-        own = [OwnCategory.of(name, np.stack(vectors)) for name, vectors in examples.items()]
+        own = own_categories(self._store, self.model)
         return Language(self.model.concepts, self.model.categories, own)
 
     @cached_property
