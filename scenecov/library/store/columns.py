@@ -94,6 +94,12 @@ class Columns(Table):
                 segments.append(_as_columns(model, *loose))
         return segments
 
+    def aspects(self, ids: Array) -> Array:
+        """Each photo's width over its height, or NaN. Few queries ask for it, so no segment's file holds it."""
+        query = "SELECT id, 1.0 * width / height FROM photos WHERE id BETWEEN ? AND ? ORDER BY id"
+        known, aspects = zip(*self._database.rows(query, int(ids[0]), int(ids[-1])), strict=True)
+        return np.array(aspects, np.float32)[np.searchsorted(known, ids)]
+
     def write(self, model: ModelInfo) -> None:
         """Write a segment for each range with many photos that are in none, and delete the files that do not count."""
         for ids, _, rest in self._ranges(model):
