@@ -1,4 +1,4 @@
-"""Narrowing a search by where a photo lies and when it was taken."""
+"""Narrowing a search by where a photo lies, when it was taken and its shape."""
 
 import re
 from collections.abc import Sequence
@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from scenecov.errors import InputError, listing
-from scenecov.library.records import Array
+from scenecov.errors import InputError
+from scenecov.library.records import Array, counted
+from scenecov.library.search.conditions import Condition
+from scenecov.library.search.facts import Dated, Fact, Shape, Taken
 from scenecov.library.search.snapshot import Snapshot
-from scenecov.library.store.columns import NO_TIME
 
 _MOMENT = re.compile(r"(\d{4})(?:[-/:.](\d\d?)(?:[-/:.](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)?)?)?)?")
 
 
-def moment(value: str | date) -> np.datetime64:
+def moment(value: str | date) -> datetime:
     """The start of a year, month, day or second. Dates start with the year, since 01/02/2024 could be either of two."""
     if isinstance(value, datetime):
         value = value.replace(tzinfo=None)
@@ -25,10 +26,9 @@ def moment(value: str | date) -> np.datetime64:
         raise mistake
     year, month, day, hour, minute, second = match.groups()
     try:
-        start = datetime(int(year), int(month or 1), int(day or 1), int(hour or 0), int(minute or 0), int(second or 0))
+        return datetime(int(year), int(month or 1), int(day or 1), int(hour or 0), int(minute or 0), int(second or 0))
     except ValueError:
         raise mistake from None
-    return np.datetime64(start.isoformat())
 
 
 class Filters:
@@ -36,33 +36,31 @@ class Filters:
         self, places: Sequence[Path] = (), after: str | date | None = None, before: str | date | None = None
     ) -> None:
         self.places = list(places)
-        self.after = moment(after) if after else None
-        self.before = moment(before) if before else None
+        self.dates: list[Condition] = [Taken(moment(after), None)] if after else []
+        self.dates += [Taken(None, moment(before))] if before else []
 
-    @property
-    def has_dates(self) -> bool:
-        return self.after is not None or self.before is not None
+    def within_places(self, snapshot: Snapshot) -> list[Array]:
+        """A mask for each segment."""
+        if not self.places:
+            return list(snapshot.everything)
+        by_place = [snapshot.within(place) for place in self.places]
+        return [np.logical_or.reduce(of_segment) for of_segment in zip(*by_place, strict=True)]
 
-    def readings(self) -> list[str]:
-        said = [f"in {listing(self.places)}"] if self.places else []
-        for word, time in (("on or after", self.after), ("before", self.before)):
-            if time is not None:
-                said.append(f"taken {word} {str(time).removesuffix('T00:00:00')}")
-        return said
 
-    def allowed(self, snapshot: Snapshot) -> tuple[list[Array], int]:
-        """A mask for each segment, and how many photos are left out only because they have no date."""
-        masks, undated = list(snapshot.everything), 0
-        if self.places:
-            by_place = [snapshot.within(place) for place in self.places]
-            masks = [np.logical_or.reduce(of_segment) for of_segment in zip(*by_place, strict=True)]
-        for number, segment in enumerate(snapshot.segments if self.has_dates else []):
-            taken = segment["taken"]
-            dated = masks[number] & (taken != NO_TIME)
-            undated += int(np.count_nonzero(masks[number])) - int(np.count_nonzero(dated))
-            if self.after is not None:
-                dated &= taken >= self.after.astype(np.int64)
-            if self.before is not None:
-                dated &= taken < self.before.astype(np.int64)
-            masks[number] = dated
-        return masks, undated
+def narrowed(snapshot: Snapshot, masks: list[Array], filters: Sequence[Condition]) -> list[Array]:
+    for condition in filters:
+        masks = [
+            mask & (condition.scores(segment) >= 0) for segment, mask in zip(snapshot.segments, masks, strict=True)
+        ]
+    return masks
+
+
+def unknown_notices(snapshot: Snapshot, masks: list[Array], facts: Sequence[Fact]) -> list[str]:
+    """How many of the photos are left out because their date or their shape is not known."""
+    notices = []
+    for kind, lacking in ((Dated, "no date, and cannot match"), (Shape, "no known shape until `index --reread`")):
+        if fact := next((fact for fact in facts if isinstance(fact, kind)), None):
+            pairs = zip(snapshot.segments, masks, strict=True)
+            if count := sum(int(np.count_nonzero(mask & ~fact.known(segment))) for segment, mask in pairs):
+                notices.append(f"{counted(count)} {'has' if count == 1 else 'have'} {lacking}.")
+    return notices

@@ -1,8 +1,10 @@
 """Parts of a photo. They are fractions of it, so they serve any grid."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 _THIRDS = {"top": 0, "left": 0, "middle": 1, "bottom": 2, "right": 2}
+_SIZES = {Fraction(1, 2): "half", Fraction(1, 3): "third", Fraction(2, 3): "two thirds"}
 
 
 @dataclass(frozen=True)
@@ -13,25 +15,28 @@ class Place:
     cells: frozenset[tuple[int, int]]
     grid: tuple[int, int]
 
+    @property
+    def area(self) -> float:
+        return len(self.cells) / (self.grid[0] * self.grid[1])
+
     @staticmethod
-    def of(vertical: str | None, horizontal: str | None, half: bool) -> "Place":
-        """A third of the photo; a half if asked; a quarter for a corner."""
-        corner = vertical in ("top", "bottom") and horizontal in ("left", "right")
+    def band(side: str, size: Fraction = Fraction(1, 3)) -> "Place":
+        """A strip along one side, or across the middle. Its ``size`` is in thirds or in hundredths."""
+        name = f"the {side} {_SIZES.get(size) or f'{100 * size}%'}"
+        taken, parts = size.as_integer_ratio()
+        if side == "middle" and (parts - taken) % 2:
+            taken, parts = 2 * taken, 2 * parts
+        first = (parts - taken) * _THIRDS[side] // 2
+        strips = range(first, first + taken)
+        if side in ("left", "right"):
+            return Place(name, frozenset((0, col) for col in strips), (1, parts))
+        return Place(name, frozenset((row, 0) for row in strips), (parts, 1))
 
-        def along(side: str | None) -> tuple[int, int]:
-            """Which of how many equal parts."""
-            if side is None:
-                return 0, 1
-            if (half or corner) and side != "middle":
-                return _THIRDS[side] // 2, 2
-            return _THIRDS[side], 3
-
-        words = "centre" if vertical == horizontal else " ".join(filter(None, [vertical, horizontal]))
-        if corner:
-            words += " quarter"
-        elif half and "middle" not in words:
-            words += " half"
-        elif not (vertical and horizontal):
-            words += " third"
-        (row, rows), (col, cols) = along(vertical), along(horizontal)
-        return Place(f"the {words}", frozenset([(row, col)]), (rows, cols))
+    @staticmethod
+    def of(vertical: str, horizontal: str) -> "Place":
+        """A quarter of the photo for a corner, and else a ninth."""
+        row, col = _THIRDS[vertical], _THIRDS[horizontal]
+        if "middle" not in (vertical, horizontal):
+            return Place(f"the {vertical} {horizontal} quarter", frozenset([(row // 2, col // 2)]), (2, 2))
+        name = "the centre" if vertical == horizontal else f"the {vertical} {horizontal}"
+        return Place(name, frozenset([(row, col)]), (3, 3))

@@ -107,5 +107,11 @@ def rank(
 def single(segment: Segment, place: int) -> Segment:
     """A segment of one of its photos."""
     one = slice(place, place + 1)
-    by_photo = ("ids", "shares", "category_scores", "squares", "category", "cells")
-    return segment | {name: segment[name][..., one] for name in by_photo} | {"vectors": segment["vectors"][one]}
+    columns = dict(segment)
+    photos_last = ("ids", "taken", "aspect", "shares", "category_scores", "squares", "category", "cells")
+    for name, column in columns.items():
+        if name in photos_last:
+            columns[name] = column[..., one]
+        elif name == "vectors" or name.startswith("word_"):
+            columns[name] = column[one]
+    return columns

@@ -32,6 +32,12 @@ class Snapshot:
         """For each segment, a mask that allows all of its photos."""
         return [np.ones(len(segment["ids"]), bool) for segment in self.segments]
 
+    def add_shapes(self) -> None:
+        """Give each segment the column ``aspect``."""
+        for segment in self.segments:
+            if "aspect" not in segment:
+                segment["aspect"] = self._store.columns.aspects(segment["ids"])
+
     def within(self, place: Path) -> list[Array]:
         """For each segment, which photos have a file at or below ``place``."""
         if place in self._within:

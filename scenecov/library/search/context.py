@@ -1,0 +1,144 @@
+"""Settling the words whose part depends on their neighbours: "little snow" and "little girl", "man riding a horse"."""
+
+from fractions import Fraction
+
+from scenecov.library.search import lexicon
+from scenecov.library.search.amounts import Amount
+from scenecov.library.search.lexicon import ALL, ENDLESS, LITTLE, MOSTLY, TRACE, is_one_of
+from scenecov.library.search.line import Token
+from scenecov.library.search.place_words import Where
+from scenecov.library.search.places import Place
+
+CONTENT = ("word", "fixed", "name")  # the kinds that make up a phrase
+_STARTS_A_THING = (*CONTENT, "quoted", "article", "own", "praise", "category", "depends", "lack")
+_END = Token("end", None, "", (0, 0))
+
+
+class _Context:
+    def __init__(self, found: list[Token], is_open: bool, notices: list[str]) -> None:
+        self.found, self.is_open, self.notices, self.at = list(found), is_open, notices, 0
+
+    def near(self, offset: int) -> Token:
+        at = self.at + offset
+        return self.found[at] if 0 <= at < len(self.found) else _END
+
+    def settled(self) -> list[Token]:
+        steps = {
+            "depends": self._depends,
+            "amount": self._amount,
+            "relation": self._relation,
+            "praise": self._praise,
+            "far": self._far,
+            "own": self._own,
+            "word": self._word,
+        }
+        for at, token in enumerate(self.found):
+            self.at = at
+            if token.kind in steps:
+                self.found[at] = steps[token.kind](token) or token
+        return self.found
+
+    def _phrase_ahead(self) -> list[Token]:
+        count = 0
+        while self.near(count + 1).kind in CONTENT:
+            count += 1
+        return self.found[self.at + 1 : self.at + 1 + count]
+
+    def _measures_next(self) -> bool:
+        """Whether what follows is something that has an amount, as snow has, and a girl has not."""
+        after = self.near(1)
+        if after.kind in ("name", "quoted"):
+            return True
+        return len(self._phrase_ahead()) == 1 and after.text in lexicon.STUFF
+
+    def _leave_out(self, token: Token, reason: str) -> Token:
+        self.notices.append(f'"{token.text}" is left out: {reason}')
+        return token._replace(kind="filler")
+
+    def _depends(self, token: Token) -> Token:
+        after = self.near(1)
+        if token.text in ("only", "just"):
+            return self._only(token)
+        if token.text == "all":  # "all sky", but "all buildings" and "all my photos"
+            is_amount = after.kind == "name" and not after.text.endswith("s") and self.near(2).kind != "photo"
+            return (
+                token._replace(kind="amount", value=Amount(ALL, ENDLESS))
+                if is_amount
+                else token._replace(kind="filler")
+            )
+        if token.text == "little" and (self._measures_next() or after.kind not in CONTENT):
+            return token._replace(kind="amount", value=Amount(TRACE, LITTLE))
+        if token.text == "full" and after.kind == "name":
+            return token._replace(kind="amount", value=Amount(MOSTLY, ENDLESS))
+        return token._replace(kind="word")
+
+    def _only(self, token: Token) -> Token:
+        """It fills the photo in "only sky" and "sky only". "only dogs" and "only photos of snow" say no amount."""
+        phrase, after = self._phrase_ahead(), self.near(1)
+        is_last = after.kind in ("end", "comma", "break", ")")
+        thing = phrase[-1] if phrase else self.near(-1) if is_last else after
+        can_fill = thing.kind in ("name", "quoted") or is_one_of(thing.text, lexicon.NOUNS | lexicon.STUFF)
+        if can_fill and self.near(len(phrase) + 1).kind != "photo":
+            return token._replace(kind="amount", value=Amount(ALL, ENDLESS))
+        if thing.kind in ("word", "article", "place"):
+            return self._leave_out(token, 'other things may be there too. To rule one out, name it with "no".')
+        return token._replace(kind="filler")
+
+    def _amount(self, token: Token) -> Token | None:
+        before, after = self.near(-1), self.near(1)
+        if token.text == "half" and after.kind == "word" and len(self._phrase_ahead()) > 1:
+            return token._replace(kind="word")  # "half frozen lake"
+        if token.value.unitless and after.kind not in _STARTS_A_THING:
+            if token.text == "one":  # "the one with the dog"
+                return token._replace(kind="filler")
+            if before.kind == "word" and token.text.isdecimal():  # "boeing 747"
+                return token._replace(kind="word")
+        return None
+
+    def _relation(self, token: Token) -> Token | None:
+        if token.value in ("above", "below") and self.near(1).kind not in (*_STARTS_A_THING, "amount", "not"):
+            half = Place.band("top" if token.value == "above" else "bottom", Fraction(1, 2))
+            return token._replace(kind="place", value=Where([half]))  # "sky above, water below"
+        return None
+
+    def _praise(self, token: Token) -> Token:
+        return self._leave_out(token, "the index does not judge photos.")
+
+    def _far(self, token: Token) -> Token:
+        return self._leave_out(token, "the index does not know how far away things are.")
+
+    def _own(self, token: Token) -> Token:
+        phrase = self._phrase_ahead()
+        if self.is_open and phrase and self.near(len(phrase) + 1).kind != "photo":
+            return self._leave_out(token, "to tell yours from any other, make a category from example photos.")
+        return token._replace(kind="filler")
+
+    def _word(self, token: Token) -> Token | None:
+        before, after = self.near(-1), self.near(1)
+        if token.text in lexicon.SCENERY:
+            if before.kind not in CONTENT and after.kind == "of":  # "a view of the sea"
+                return token._replace(kind="filler")
+            if not self.is_open:
+                return self._leave_out(token, 'this model cannot see it. For the shape, write "landscape orientation".')
+        if token.text in ("portrait", "landscape") and not {before.kind, after.kind} & {*CONTENT, "of"}:
+            self.notices.append(
+                f'"{token.text}" is read as the subject. For the shape, write "{token.text} orientation".'
+            )
+        if token.text in ("up", "down", "outside") and after.kind == "article":
+            return token._replace(kind="link")
+        return token._replace(kind="link") if self._ties_two_things(token) else None
+
+    def _ties_two_things(self, verb: Token) -> bool:
+        before, after = self.near(-1), self.near(1)
+        if before.kind not in (*CONTENT, "quoted") and before.text not in ("is", "are"):
+            return False
+        if verb.text in lexicon.VERBS:
+            return after.kind in (*_STARTS_A_THING, "amount", "not")
+        if verb.text in lexicon.POSTURES:
+            is_preposition = after.kind in ("tie", "link", "with", "relation", "place") or after.text in ("up", "down")
+            return is_preposition or after.kind == "article" or not self.is_open
+        return verb.text.endswith("ing") and verb.text not in ("morning", "evening") and after.kind == "article"
+
+
+def settled(found: list[Token], is_open: bool, notices: list[str]) -> list[Token]:
+    return _Context(found, is_open, notices).settled()

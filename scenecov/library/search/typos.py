@@ -1,0 +1,43 @@
+"""Correcting typing errors, and leaving rare words, names and other languages alone."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+_FREQUENT = 300  # uses in the dictionary's corpus: a rarer word is never what a typing error is taken for
+_LONG = 6  # letters: in a shorter word, one wrong letter too often makes a word of another language
+_BRITISH = [("our", "or"), (r"re(?=s?$)", "er"), (r"ll(?=ed|ing|er)", "l"), (r"is(?=e|ing|ation)", "iz")]
+
+
+@cache
+def _dictionary() -> Any:
+    from spellchecker import SpellChecker  # loading it takes a sixth of a second
+
+    return SpellChecker(distance=1)
+
+
+def is_english(word: str) -> bool:
+    spellings = [word, word.removesuffix("'s"), *(re.sub(british, american, word) for british, american in _BRITISH)]
+    return bool(_dictionary().known(spellings))
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Of two words that are one edit apart: whether letters were swapped, or one was dropped or doubled."""
+    if len(typed) == len(meant):
+        return sorted(typed) == sorted(meant)
+    if len(typed) < len(meant):
+        return len(typed) > 3
+    return any(typed[:at] + typed[at + 1 :] == meant for at in range(1, len(typed)) if typed[at] == typed[at - 1])
+
+
+def corrected(word: str, expected: Collection[str], any_word: bool) -> str | None:
+    """What a mistyped word was meant to be: one of the ``expected``, or with ``any_word`` a frequent one."""
+    if not (word.isascii() and word.isalpha() and 3 <= len(word) <= 20) or is_english(word):
+        return None
+    dictionary = _dictionary()
+    near = sorted(dictionary.edit_distance_1(word))
+    meant = [other for other in near if other in expected and (len(word) >= _LONG or _is_slip(word, other))]
+    if not meant and any_word and len(word) >= _LONG - 1:
+        meant = [other for other in near if dictionary[other] >= _FREQUENT and _is_slip(word, other)]
+    return max(meant, key=lambda other: (_is_slip(word, other), dictionary[other]), default=None)
