@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +18,9 @@ import scenecov
 from scenecov.atomic import target_file
 from scenecov.errors import InputError
 from scenecov.terminal import escape_unencodable, fail, print_path, print_table, printable, progress, say
+
+if TYPE_CHECKING:
+    from scenecov.library.records import Match, Matches
 
 app = typer.Typer(
     help="Describe photos by what is in them and where, and search a collection by that.",
@@ -75,9 +78,13 @@ def _shares(concepts: dict[str, float]) -> str:
     )
 
 
-def _print_json(path: Path, category: str | None, concepts: dict[str, float], **more: Any) -> None:
+def _as_json(path: Path, category: str | None, concepts: dict[str, float]) -> dict[str, Any]:
     rounded = {name: round(share, 4) for name, share in concepts.items()}
-    print(json.dumps({"path": str(path), "category": category, "concepts": rounded, **more}))
+    return {"path": str(path), "category": category, "concepts": rounded}
+
+
+def _print_json(path: Path, category: str | None, concepts: dict[str, float], **more: Any) -> None:
+    print(json.dumps(_as_json(path, category, concepts) | more))
 
 
 @app.command()
@@ -198,6 +205,9 @@ def search(
         str | None, typer.Option(metavar="DATE", help="Taken on or after 2024, 2024-06 or 2024-06-30.")
     ] = None,
     before: Annotated[str | None, typer.Option(metavar="DATE", help="Taken before this.")] = None,
+    stack: Annotated[
+        bool, typer.Option("--stack", help="List only the best of a burst, or of a photo and its edits.")
+    ] = False,
     index: Index = None,
     as_json: AsJson = False,
     null: Annotated[bool, typer.Option("--null", "-0", help="End each path with NUL, for xargs -0.")] = False,
@@ -206,30 +216,53 @@ def search(
     """Find photos by words, by example, or both. Piped, it prints a path a line."""
     with _plainly():
         matches = scenecov.Library(index, trust=trust or ()).search(
-            " ".join(words or []), like or (), unlike or (), k, within, after, before, expand=expand
+            " ".join(words or []), like or (), unlike or (), k, within, after, before, expand=expand, stack=stack
         )
         say(f"Read as: {matches.reading}")
-        say(f"{len(matches)} of {matches.total:,} photos." if matches else "No photo meets these conditions.")
+        say(_how_many(matches, stack))
         for notice in matches.notices:
             say(notice, "yellow")
         if as_json:
             for match in matches:
-                more = {
-                    "taken": match.taken and match.taken.isoformat(),
-                    "paths": list(map(str, match.paths)),
-                    "reasons": match.reasons,
-                    "painted": match.painted,
-                    "from_thumbnail": match.from_thumbnail,
-                }
-                _print_json(match.path, match.category, match.concepts, score=round(match.score, 4), **more)
+                print(json.dumps(_match_as_json(match, stack)))
         elif sys.stdout.isatty() and matches and not null:
-            rows = [
-                [f"{match.score:.2f}", match.category or "", _shares(match.concepts), match.path] for match in matches
-            ]
-            print_table(["score", "category", "shares", "path"], rows, left=(1, 2, 3))
+            _print_matches(matches, stack)
         else:
             for match in matches:
                 print_path(match.path, null)
+
+
+def _how_many(matches: "Matches", stack: bool) -> str:
+    if not matches:
+        return "No photo meets these conditions."
+    photos = len(matches) + sum(len(match.stacked) for match in matches)
+    stacks = f", in {len(matches):,} stack{'s' * (len(matches) != 1)}" if stack else ""
+    return f"{photos:,} of {matches.total:,} photos{stacks}."
+
+
+def _match_as_json(match: "Match", stack: bool = False) -> dict[str, Any]:
+    more: dict[str, Any] = {
+        "score": round(match.score, 4),
+        "taken": match.taken and match.taken.isoformat(),
+        "paths": list(map(str, match.paths)),
+        "reasons": match.reasons,
+        "painted": match.painted,
+        "from_thumbnail": match.from_thumbnail,
+    }
+    if stack:
+        more["stacked"] = [_match_as_json(copy) for copy in match.stacked]
+    return _as_json(match.path, match.category, match.concepts) | more
+
+
+def _print_matches(matches: "Matches", stack: bool) -> None:
+    columns: dict[str, list[Any]] = {"score": [f"{match.score:.2f}" for match in matches]}
+    if stack:
+        columns["photos"] = [str(1 + len(match.stacked)) for match in matches]
+    words = range(len(columns), len(columns) + 3)
+    columns["category"] = [match.category or "" for match in matches]
+    columns["shares"] = [_shares(match.concepts) for match in matches]
+    columns["path"] = [match.path for match in matches]
+    print_table(list(columns), list(zip(*columns.values(), strict=True)), left=words)
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,8 +36,9 @@ from scenecov.library.search.ranking import Target
 from scenecov.library.search.request import Request
 from scenecov.library.store import Store, backups
 
-if TYPE_CHECKING:  # these import torch, which searching does without
+if TYPE_CHECKING:  # these import torch or OpenCV, which a plain search does without
     from scenecov.library.model_copies import ModelCopies
+    from scenecov.library.search.stacks import Stacker
     from scenecov.library.teacher import Teacher
 
 Example = PhotoRef | Array  # or an embedding
@@ -95,6 +96,12 @@ class Library:
         from scenecov.library.teacher import Teacher
 
         return Teacher(self.copies, self._finder)
+
+    @cached_property
+    def _stacker(self) -> "Stacker":
+        from scenecov.library.search.stacks import Stacker
+
+        return Stacker(self.store)
 
     def model_info(self) -> ModelInfo:
         return self.store.model()
@@ -171,12 +178,14 @@ class Library:
         offset: int = 0,
         layout_grid: tuple[int, int] | None = None,
         expand: bool = False,
+        stack: bool = False,
     ) -> Matches:
         """The best ``k`` photos that meet ``words`` and the ``layout``, painted on ``layout_grid`` or on the model's.
 
         ``like`` and ``unlike`` are photos, in or outside the index, that decide the order; ``expand`` favours their
         kind of scene over their very look. A photo must be within ``folder``, and taken on or after ``after`` and
-        before ``before``.
+        before ``before``. With ``stack``, near-copies are ``stacked`` under the best of them, and ``k`` and ``offset``
+        count stacks.
         """
         require_positive(k=k)
         liked, unliked = _several(like), _several(unlike)
@@ -186,7 +195,8 @@ class Library:
             request = Request(self.store, snapshot, words or "", self._painting(layout, layout_grid), filters)
             target = Target.of([self.embedding(photo) for photo in liked], [self.embedding(photo) for photo in unliked])
             numbers = [self._finder.number(photo) for photo in unliked if not isinstance(photo, np.ndarray)]
-            matches = request.run(target, [number for number in numbers if number], k, max(0, offset), expand)
+            ranking = partial(request.run, target, [number for number in numbers if number], expand=expand)
+            matches = self._stacker.page(ranking, k, max(0, offset)) if stack else ranking(k, max(0, offset))
             if places and not any(map(self.store.files.has_any, places)):
                 matches.notices.append(f"The index has no photos in {listing(places)}.")
         readings = [matches.reading] if matches.reading else []

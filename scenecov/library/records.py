@@ -1,7 +1,7 @@
 """The plain values that a library takes and returns."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -64,6 +64,7 @@ class Match:
     size: tuple[int, int] | None = None  # its height and width, upright
     painted: float = 0.0  # the share of the photo where the user's labels stand in for the model
     from_thumbnail: bool = False  # the model saw only its thumbnail, since its file was away
+    stacked: list["Match"] = field(default_factory=list)  # its near-copies, best first, if the search stacks them
 
 
 PhotoRef = Match | PathLike  # a match, its id, or a path
@@ -75,6 +76,12 @@ class Matches(list[Match]):
     def __init__(self, *matches: Any) -> None:
         super().__init__(*matches)
         self.reading, self.total, self.notices = "", 0, list[str]()
+
+
+def thumbnail_notices(matches: Iterable[Match]) -> list[str]:
+    if small := sum(match.from_thumbnail for match in matches):
+        return [f"For {counted(small)} here, the model saw only the thumbnail. Plug the drive in and index again."]
+    return []
 
 
 @dataclass
