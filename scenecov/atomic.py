@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,11 +28,19 @@ def target_file(file: str | os.PathLike[str], force: bool, suffixes: Collection[
 def whole_file(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yields a scratch path to write. If the block ends well, that file takes the place of ``path`` in one step.
 
-    With ``durable``, it is on the disk by then, and survives a power cut.
+    With ``durable``, it is on the disk by then, and survives a power cut. A file that is replaced keeps its
+    permissions, unless all could read it and the block makes the new one private.
     """
     scratch = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    mode = stat.S_IMODE(path.stat().st_mode) if path.is_file() else None
+    was_private = mode is not None and not mode & stat.S_IROTH
     try:
+        if was_private:
+            scratch.touch(0o600)  # also while it is written
         yield scratch
+        if mode is not None and (was_private or scratch.stat().st_mode & stat.S_IROTH):
+            with suppress(OSError):  # some drives keep no permissions
+                scratch.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
         if durable:
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())

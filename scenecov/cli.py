@@ -208,6 +208,9 @@ def search(
     stack: Annotated[
         bool, typer.Option("--stack", help="List only the best of a burst, or of a photo and its edits.")
     ] = False,
+    link: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Fill this folder with links to the results, in their order.")
+    ] = None,
     index: Index = None,
     as_json: AsJson = False,
     null: Annotated[bool, typer.Option("--null", "-0", help="End each path with NUL, for xargs -0.")] = False,
@@ -215,13 +218,18 @@ def search(
 ) -> None:
     """Find photos by words, by example, or both. Piped, it prints a path a line."""
     with _plainly():
-        matches = scenecov.Library(index, trust=trust or ()).search(
+        library = scenecov.Library(index, trust=trust or ())
+        matches = library.search(
             " ".join(words or []), like or (), unlike or (), k, within, after, before, expand=expand, stack=stack
         )
         say(f"Read as: {matches.reading}")
         say(_how_many(matches, stack))
         for notice in matches.notices:
             say(notice, "yellow")
+        if link is not None:
+            for notice in library.link(matches, link):
+                say(notice, "yellow")
+            say(f"The links are in {link}.")
         if as_json:
             for match in matches:
                 print(json.dumps(_match_as_json(match, stack)))
@@ -271,14 +279,23 @@ def export(
     labels: Annotated[
         bool, typer.Option("--labels", help="Write your own region labels, as the CSV that data=grid reads.")
     ] = False,
+    keywords: Annotated[
+        bool, typer.Option("--keywords", help="Write each photo's keywords, as the CSV that ExifTool imports.")
+    ] = False,
     index: Index = None,
     force: Force = False,
 ) -> None:
     """Write a table with each photo's time, category, concept shares and COV."""
     with _plainly():
         library = scenecov.Library(index)
-        count = library.teacher.export_labels(file, force) if labels else library.export(file, force)
-        say(f"Wrote {count:,} rows to {file}.")
+        if labels and keywords:
+            raise InputError("--labels and --keywords write different tables. Give one of them.")
+        if keywords:
+            count = library.export(file, force, keywords=True)
+            say(f"Wrote the keywords of {count:,} file{'s' * (count != 1)} to {file}.")
+        else:
+            count = library.teacher.export_labels(file, force) if labels else library.export(file, force)
+            say(f"Wrote {count:,} rows to {file}.")
 
 
 @app.command()

@@ -12,7 +12,7 @@ import platformdirs
 
 from scenecov.atomic import target_file
 from scenecov.errors import InputError, listing, require_positive
-from scenecov.library import following
+from scenecov.library import following, links
 from scenecov.library.paths import resolved
 from scenecov.library.places import places_named
 from scenecov.library.records import (
@@ -257,11 +257,26 @@ class Library:
 
         return picture(self.store, self._finder.require(photo), side, quality)
 
-    def export(self, file: PathLike, force: bool = False) -> int:
-        """Write a CSV or Parquet table with a row for each path, and return their number. Only ``force`` overwrites."""
+    def link(self, matches: Sequence[Match], folder: PathLike) -> list[str]:
+        """Fill ``folder`` with links to ``matches``, named by rank, in place of the links that were made there before.
+
+        Nothing else in it is touched. Returns what the user should know, such as which photos are away.
+        """
+        return links.link_matches(matches, folder)
+
+    def export(self, file: PathLike, force: bool = False, keywords: bool = False) -> int:
+        """Write a CSV or Parquet table with a row for each path, and return their number. Only ``force`` overwrites.
+
+        With ``keywords``, it is the CSV that ExifTool imports, of the paths that have any.
+        """
+        self.model_info()
+        if keywords:
+            from scenecov.library.keywords import export_keywords
+
+            with self._finder.view() as snapshot:
+                return export_keywords(self.store, snapshot, file, force)
         from scenecov.library.exports import export_table
 
-        self.model_info()
         with self.store.transaction(writes=False):
             return export_table(self.store, file, force)
 

@@ -1,10 +1,8 @@
 """The collection as a table with a row for each path, and the user's labels as the CSV that ``data=grid`` reads."""
 
 import os
-import stat
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +58,7 @@ def export_table(store: Store, file: PathLike, force: bool) -> int:
             count += 1
             yield _row(model, stored)
 
-    with _replacing(path) as scratch:
+    with whole_file(path) as scratch:
         if path.suffix.lower() == ".csv":
             write_table(scratch, header, rows(), bom=True)
         else:
@@ -95,7 +93,7 @@ def export_labels(store: Store, file: PathLike, force: bool, pictures: Path | No
     header = [*COLUMNS, "rows", "cols"]
     if all(row[len(COLUMNS) :] == DEFAULT_GRID for row in rows):
         header = list(COLUMNS)
-    with _replacing(target) as scratch:
+    with whole_file(target) as scratch:
         write_table(scratch, header, (row[: len(header)] for row in rows), bom=True)
     return len(rows)
 
@@ -115,12 +113,3 @@ def _file_of(store: Store, digest: str, pictures: Path) -> PathLike:
     pictures.mkdir(0o700, exist_ok=True)
     (path := pictures / f"{digest}.jpg").write_bytes(photo.stand_in)
     return path
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file that was private stays so."""
-    with whole_file(path) as scratch:
-        if path.exists():
-            scratch.touch(stat.S_IMODE(path.stat().st_mode) | stat.S_IRUSR | stat.S_IWUSR)
-        yield scratch
