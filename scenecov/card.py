@@ -22,7 +22,7 @@ tags:
 
 # A scenecov model
 """
-_PARTS = ("features", "classifier", "pooling", "lesson", "decoder", "embedding")
+_PARTS = ("features", "classifier", "pooling", "lesson", "decoder", "words", "choice", "embedding")
 _SEAL = "\n<!-- Saving the model again rewrites this card, unless you have edited it. {digest} -->\n"
 
 
@@ -97,6 +97,8 @@ def _contents(config: Mapping[str, Any]) -> str:
         if part["_target_"] == "scenecov.features.Encoder":
             weights = "are in this folder" if part["stored"] else "are downloaded from the hub on first use"
             lines.append(f"- **Encoder:** timm's {_code(part['name'])}. Its weights {weights}.")
+    if model.get("words"):
+        lines.append("- **Free words:** SigLIP 2, whose weights are downloaded from the hub on first use.")
     lines += ["", "`config.json` has every setting, and the SHA-256 of `model.safetensors`. Nothing is pickled."]
     return "\n".join(lines) + "\n"
 

@@ -12,9 +12,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scenecov.concepts import COVPool, Lesson
-from scenecov.concepts.edges import draft_of, follow_edges
+from scenecov.concepts import AnyWord, Choice, COVPool, Lesson
+from scenecov.concepts.choice import REST
+from scenecov.concepts.edges import draft_of, follow_edges, spread_apart
 from scenecov.errors import InputError, choices
+from scenecov.features.encoder import averaged_over
 from scenecov.fitted import Fitted
 from scenecov.model_names import model_folder
 from scenecov.onnx_export import write_onnx
@@ -22,6 +24,7 @@ from scenecov.ops.grid import check_grid
 from scenecov.ops.images import MIN_SIDE, as_bytes, as_rgb, resize
 from scenecov.retrieval.categories import best_categories
 from scenecov.saving import read_model, write_model
+from scenecov.words.records import Segments
 
 Images = Tensor | Sequence[Tensor]
 
@@ -42,7 +45,8 @@ class SceneModel(Fitted):
     that; ``method`` names the one behind ``category_scores``. Without ``embedding``, photos are searched by the COV,
     or, in a model without concepts, by their flattened features. A photo whose best score is below ``floor`` has no
     category. A ``lesson`` changes the concept map and the COV, but neither the embedding nor the categories. A
-    ``decoder`` draws the masks of ``segment``, and runs for nothing else, so it is frozen.
+    ``decoder`` draws the masks of ``segment``, and runs for nothing else, so it is frozen. With ``words``, it
+    knows any word; a ``choice`` is what ``with_concepts`` adds.
 
     After ``half``, ``bfloat16`` or ``double``, networks run in that type and results have it. Histograms, and what was
     fitted rather than trained, stay in float32.
@@ -67,6 +71,8 @@ class SceneModel(Fitted):
         lesson: Lesson | None = None,
         note: str = "",
         decoder: nn.Module | None = None,
+        words: AnyWord | None = None,
+        choice: Choice | None = None,
     ) -> None:
         super().__init__("trained_on")
         if classifier is not None and not concepts:
@@ -77,6 +83,7 @@ class SceneModel(Fitted):
             raise InputError(f"scored must be cov or embedding, got {scored!r}.")
         self.features, self.classifier, self.lesson, self.embedding = features, classifier, lesson, embedding
         self.decoder = None if decoder is None else decoder.requires_grad_(False)
+        self.words, self.choice = words, choice
         self.pooling = None
         if concepts:
             self.pooling = pooling or COVPool()
@@ -124,6 +131,25 @@ class SceneModel(Fitted):
         with torch.no_grad():
             return self(self._blank(1)).shape[1]
 
+    def with_concepts(self, concepts: Sequence[str]) -> "SceneModel":
+        """A copy whose map and COV are over ``concepts`` and "other". Each is one of its own, or else any word.
+
+        No word takes from another. Where two name one thing, both have its share, and the shares add up to over 1.
+        """
+        if self.classifier is None:
+            raise InputError("This model has no concepts to choose from.")
+        choice = Choice(self.concepts if self.choice is None else self.choice.known, concepts)
+        if choice.free and self.words is None:
+            raise InputError(
+                f"This model does not know {choice.free[0]!r}. {choices(choice.free[0], choice.known)} "
+                'The model "open" knows any word.'
+            )
+        if choice.free and self.words is not None:
+            choice.word_vectors = self.words.vectors(choice.free)
+        model = deepcopy(self)
+        model.choice, model.concepts = choice.to(self.device), [*choice.chosen, REST]
+        return model
+
     def prepare(self, images: Images) -> Tensor:
         """A batch, or a list of ``(C, H, W)`` images of any sizes, as uint8 ``(B, 3, *size)``."""
         if isinstance(images, list | tuple):
@@ -146,26 +172,29 @@ class SceneModel(Fitted):
 
     def forward_features(self, images: Images) -> Tensor:
         """Concept shares ``(B, C, rows, cols)``, which sum to 1 in each region; without concepts, the features."""
-        features = self.features(self.prepare(images))
+        pixels = self.prepare(images)
+        features = self.features(pixels)
         if self.classifier is None:
             return self._result(features)
         concept_map = self._run(self.classifier, features).softmax(1)
-        return self._result(self._taught(concept_map, features))
+        return self._result(self._finished(concept_map, features, self.segments_needed(pixels, features)))
 
     def forward_intermediates(self, images: Images) -> list[Any]:
         """The region features, the classifier's hidden map and the logits, each ``(B, channels, rows, cols)``.
 
         The logits' softmax is ``forward_features``. One that the model lacks is None: an SVM has no hidden map.
         """
-        features = self.features(self.prepare(images))
+        pixels = self.prepare(images)
+        features = self.features(pixels)
         hidden = logits = None
         if self.classifier is not None:
             if hidden_and_logits := getattr(self.classifier, "hidden_and_logits", None):
                 hidden, logits = hidden_and_logits(*self._inputs_for(self.classifier, features))
             else:
                 logits = self._run(self.classifier, features)
-            if self.lesson is not None:
-                logits = self.lesson(Lesson.inputs(logits.softmax(1), features))
+            if self.lesson is not None or self.choice is not None:
+                shares = self._finished(logits.softmax(1), features, self.segments_needed(pixels, features))
+                logits = shares.clamp(min=1e-9).log()
         return [self._result(features), self._result(hidden), self._result(logits)]
 
     def _run(self, part: nn.Module, *inputs: Tensor | None) -> Tensor:
@@ -186,10 +215,41 @@ class SceneModel(Fitted):
             return tensor
         return tensor.to(self.dtype)
 
-    def _taught(self, concept_map: Tensor, features: Tensor) -> Tensor:
-        if self.lesson is None:
-            return concept_map
-        return self.lesson(Lesson.inputs(concept_map, features)).softmax(1)
+    @property
+    def needs_segments(self) -> bool:
+        """Whether the concept map itself draws on free words, so that it cannot be had from region features alone."""
+        return any(part is not None and len(part.word_vectors) for part in (self.lesson, self.choice))
+
+    def word_segments(self, pixels: Tensor, features: Tensor) -> Segments:
+        """What an index keeps of prepared images, so that any word can be found in them."""
+        assert self.words is not None and self.classifier is not None
+        return self.words(pixels, features, self._run(self.classifier, features).softmax(1))
+
+    def segments_needed(self, pixels: Tensor, features: Tensor) -> Segments | None:
+        return self.word_segments(pixels, features) if self.needs_segments else None
+
+    def word_maps(self, vectors: Tensor, segments: Segments | None, grid: Sequence[int] | None) -> Tensor | None:
+        """The shares of the words with these ``vectors``, on ``grid`` or on the patches. None if there are no words."""
+        if not len(vectors):
+            return None
+        if segments is None or self.words is None:
+            raise InputError("This model's concepts are free words, which need the photos, and not only features.")
+        maps = self.words.maps(vectors, segments)
+        return maps if grid is None else averaged_over(maps, grid).float()
+
+    def _lesson_inputs(self, concept_map: Tensor, features: Tensor, segments: Segments | None) -> Tensor:
+        assert self.lesson is not None
+        word_maps = self.word_maps(self.lesson.word_vectors, segments, features.shape[2:])
+        return Lesson.inputs(concept_map, features, word_maps)
+
+    def _finished(self, concept_map: Tensor, features: Tensor, segments: Segments | None) -> Tensor:
+        """The classifier's map after the lesson and the choice, where there are any."""
+        if self.lesson is not None:
+            concept_map = self.lesson(self._lesson_inputs(concept_map, features, segments)).softmax(1)
+        if self.choice is not None:
+            word_maps = self.word_maps(self.choice.word_vectors, segments, features.shape[2:])
+            concept_map = self.choice(concept_map, word_maps)
+        return concept_map
 
     @overload
     def segment(self, images: Tensor) -> Tensor: ...
@@ -212,19 +272,32 @@ class SceneModel(Fitted):
             drafts = draft_of(concept_map, pixels)
         else:
             drafts = self._run(self.decoder, pixels, features, concept_map).float().softmax(1)
+        segments = self.segments_needed(pixels, features)
         if self.lesson is not None:
-            gates = draft_of(self.lesson.gates(Lesson.inputs(concept_map, features)), pixels)
+            gates = draft_of(self.lesson.gates(self._lesson_inputs(concept_map, features, segments)), pixels)
             drafts = self.lesson.hand_over(drafts, F.interpolate(gates, drafts.shape[2:], mode="bilinear"))
+        word_maps = None if self.choice is None else self.word_maps(self.choice.word_vectors, segments, None)
+
+        def enlarged(some: slice, photos: Tensor) -> Tensor:
+            shares = follow_edges(drafts[some], photos)
+            if self.choice is not None:
+                free = None if word_maps is None else spread_apart(word_maps[some], pixels[some], photos)
+                shares = self.choice(shares, free)
+            return self._result(shares)
+
         if isinstance(images, Tensor):
-            return self._result(follow_edges(drafts, as_rgb(images)))
-        pairs = zip(drafts, images, strict=True)
-        return [self._result(follow_edges(draft[None], as_rgb(image[None]))[0]) for draft, image in pairs]
+            return enlarged(slice(None), as_rgb(images))
+        return [enlarged(slice(n, n + 1), as_rgb(image[None]))[0] for n, image in enumerate(images)]
 
     def describe(self, images: Images) -> Description:
         """The concept map, COV, embedding and category scores, in one pass."""
-        return self.describe_features(self.features(self.prepare(images)))
+        pixels = self.prepare(images)
+        features = self.features(pixels)
+        return self.describe_features(features, segments=self.segments_needed(pixels, features))
 
-    def describe_features(self, features: Tensor, concept_map: Tensor | None = None) -> Description:
+    def describe_features(
+        self, features: Tensor, concept_map: Tensor | None = None, segments: Segments | None = None
+    ) -> Description:
         """``describe`` from region features. A given ``concept_map`` stands in for the classifier's."""
         if concept_map is None and self.classifier is not None:
             concept_map = self._run(self.classifier, features).softmax(1)
@@ -233,8 +306,8 @@ class SceneModel(Fitted):
         scores = None
         if self.method:
             scores = self._run(self.scorers[self.method], self.scored_vector(cov, embedding))
-        if self.lesson is not None and concept_map is not None and self.pooling is not None:
-            concept_map = self._taught(concept_map, features)
+        if (self.lesson or self.choice) and concept_map is not None and self.pooling is not None:
+            concept_map = self._finished(concept_map, features, segments)
             cov = self.pooling(concept_map)
         return Description(self._result(concept_map), self._result(cov), self._result(embedding), self._result(scores))
 
@@ -265,6 +338,8 @@ class SceneModel(Fitted):
         The input ``images`` is uint8 ``(B, 3, *size)``. The outputs are ``cov`` and ``concept_map``; a model without
         concepts has ``embedding`` alone.
         """
+        if self.needs_segments:
+            raise InputError("A model whose concepts are free words cannot be exported to ONNX.")
         model = deepcopy(self).cpu().float().eval()
         metadata = {"concepts": self.concepts, "feature_names": model.feature_names}
         write_onnx(model, SceneModel._exported_outputs, self.size, metadata, Path(file).expanduser())

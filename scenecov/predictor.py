@@ -6,6 +6,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from scenecov.features.small_net import ConvNorm
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices
 from scenecov.photos.reader import Batch, Photo, Reader, Source
+from scenecov.words.records import Segments
 
 _PRECISIONS = {"auto": torch.float32, "float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 Outputs = Sequence[Tensor | None]  # each with a row for each image
@@ -24,6 +26,7 @@ class Described(NamedTuple):
 
     photos: list[Photo]  # every file of the batch, with its problem, or its size and the time that it was taken
     description: Description
+    segments: Segments | None = None  # for finding any word, if they were asked for and the model makes them
 
     @property
     def paths(self) -> list[Path]:
@@ -76,28 +79,41 @@ class Predictor:
         total: int = 0,
         known: Callable[[str], bool] | None = None,
         thumbnails: bool = False,
+        segments: Callable[[Photo], Segments | None] | None = None,
     ) -> Iterator[Described]:
         """Describe photo files, a batch at a time and in order. A file that cannot be read is in ``skipped``.
 
-        The other arguments are the :class:`Reader`'s.
+        With ``segments``, a model that knows any word gives those too. It is asked for each photo's, and only what it
+        lacks is worked out. The other arguments are the :class:`Reader`'s.
         """
         if isinstance(paths, str | os.PathLike):
             paths = [paths]
 
         def describe(batch: Batch) -> Described:
-            return Described(batch.photos, self(batch.pixels))
+            if segments is None or self.model.words is None:
+                return Described(batch.photos, self(batch.pixels))
+            stored = [segments(photo) for photo in batch.photos if photo.decoded]
+            found: Any = self.run(self._describe_with_segments, batch.pixels, *_stacked(stored))
+            return Described(batch.photos, Description(*found[:4]), Segments(*found[4:]))
 
         reader = Reader(self.model.size, self.device, known, thumbnails, self.model.grid)
         return reader.map(describe, paths, self.batch_size, total)
 
-    def run(self, step: Callable[[Any], Outputs], images: Images) -> Outputs:
-        """Any ``step`` of the model on ``images``, in batches that fit."""
+    def _describe_with_segments(self, images: Tensor, *stored: Tensor) -> Outputs:
+        pixels = self.model.prepare(images)
+        features = self.model.features(pixels)
+        segments = Segments(*stored) if stored else self.model.word_segments(pixels, features)
+        return [*self.model.describe_features(features, segments=segments), *segments]
+
+    def run(self, step: Callable[..., Outputs], images: Images, *beside: Tensor) -> Outputs:
+        """Any ``step`` of the model on ``images``, and on the rows of any tensors ``beside``, in batches that fit."""
         if not isinstance(images, list | tuple) and getattr(images, "ndim", 0) != 4:
             return step(images)  # the model says what is wrong with them
         results, done = list[Outputs](), 0
         while done < len(images) or not results:
             some = images[done : done + self.batch_size]
-            if (found := self._attempt(step, some)) is not None:
+            rows = [tensor[done : done + self.batch_size] for tensor in beside]
+            if (found := self._attempt(step, [some, *rows])) is not None:
                 results.append(found)
                 done += len(some)
             elif len(some) > 1:
@@ -108,11 +124,11 @@ class Predictor:
             return results[0]
         return [None if parts[0] is None else torch.cat(parts) for parts in zip(*results, strict=True)]
 
-    def _attempt(self, step: Callable[[Any], Outputs], images: Images) -> Outputs | None:
+    def _attempt(self, step: Callable[..., Outputs], inputs: Sequence[Images]) -> Outputs | None:
         """None if memory runs out. By then the error is let go, and with it the tensors that its frames held."""
         try:
             with torch.no_grad(), torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-                return [None if part is None else part.float() for part in step(self._moved(images))]
+                return [_in_float32(part) for part in step(*self._moved(inputs))]
         except (RuntimeError, MemoryError) as error:
             if not _is_out_of_memory(error):
                 raise
@@ -122,6 +138,17 @@ class Predictor:
         if isinstance(images, list | tuple):
             return [self._moved(image) for image in images]
         return images.to(self.device) if isinstance(images, Tensor) else images
+
+
+def _in_float32(part: Tensor | None) -> Tensor | None:
+    return part.float() if part is not None and part.is_floating_point() else part
+
+
+def _stacked(stored: Sequence[Segments | None]) -> list[Tensor]:
+    """Single photos' segments as a batch's, or nothing if any photo has none."""
+    if not all(stored):
+        return []
+    return [torch.from_numpy(np.stack(rows)) for rows in zip(*stored, strict=True)]
 
 
 def _is_out_of_memory(error: Exception) -> bool:

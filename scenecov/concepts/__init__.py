@@ -3,6 +3,8 @@
 A classifier with ``fit(features, labels)`` is fitted by that call. Any other is trained by gradient descent.
 """
 
+from scenecov.concepts.any_word import AnyWord
+from scenecov.concepts.choice import Choice
 from scenecov.concepts.context import ContextNet
 from scenecov.concepts.cov import COVPool
 from scenecov.concepts.decoder import MaskDecoder
@@ -11,4 +13,14 @@ from scenecov.concepts.knn import KNNClassifier
 from scenecov.concepts.lesson import Lesson
 from scenecov.concepts.region_svm import SVMClassifier
 
-__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "Lesson", "MaskDecoder", "SVMClassifier"]
+__all__ = [
+    "AnyWord",
+    "COVPool",
+    "Choice",
+    "ContextNet",
+    "Halves",
+    "KNNClassifier",
+    "Lesson",
+    "MaskDecoder",
+    "SVMClassifier",
+]

@@ -35,6 +35,14 @@ def draft_of(shares: Tensor, photos: Tensor) -> Tensor:
     return _guided(stretched, resize(photos, size), half_a_region)
 
 
+def spread_apart(shares: Tensor, pixels: Tensor, photos: Tensor) -> Tensor:
+    """Coarse ``shares`` that need not sum to 1, each by itself, at the size of ``photos``, of which ``pixels`` are a
+    small copy.
+    """
+    pairs = [torch.stack([share, 1 - share], 1) for share in shares.unbind(1)]
+    return torch.stack([follow_edges(draft_of(pair, pixels), photos)[:, 0] for pair in pairs], 1)
+
+
 def top_concepts(shares: Tensor) -> Tensor:
     """The top concept of each pixel of ``(C, H, W)``. On a CPU, ``argmax`` takes ten times as long."""
     return shares.max(0).indices

@@ -232,4 +232,4 @@ def _described(
 
 def _features_and_description(model: SceneModel, pixels: Tensor) -> Outputs:
     features = model.features(pixels)
-    return [features, *model.describe_features(features)]
+    return [features, *model.describe_features(features, segments=model.segments_needed(pixels, features))]

@@ -13,8 +13,9 @@ from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.images import as_rgb, resize
 from scenecov.ops.products import replace_linear_layers
 from scenecov.words import checkpoint
+from scenecov.words.records import PATCHES
 
-SIDE, PATCHES = 224, 14  # pixels and patches along a side
+SIDE = 224  # pixels
 _TRUNK = "visual.trunk."
 
 

@@ -17,7 +17,7 @@ import torch
 from scenecov.errors import InputError
 from scenecov.library.indexing import Encoder, Found, Indexer
 from scenecov.library.store.backups import MODEL_FILES
-from scenecov.library.vectors import encoded
+from scenecov.library.vectors import encoded, none_stored
 from scenecov.photos.reader import Photo, Reader
 from scenecov.predictor import Predictor
 from scenecov.workers import chunks
@@ -53,7 +53,7 @@ class _Worker:
             self.predictor = Predictor(folder, "cuda" if ray.get_gpu_ids() else "cpu", trust=trust)
 
     def __call__(self, block: Block) -> Block:
-        batches = self.predictor.files(_unpacked(block), known=lambda digest: False, thumbnails=True)
+        batches = self.predictor.files(_unpacked(block), known=lambda _: False, thumbnails=True, segments=none_stored)
         return _packed(photo for batch in batches for photo in encoded(batch))
 
 

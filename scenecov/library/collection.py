@@ -145,7 +145,7 @@ class Library:
     ) -> Summary:
         """Add ``folders``, or with none update the known ones. No photo is ever changed.
 
-        ``model`` switches the index to another, or repairs its copy; a new index gets "accurate". ``exclude`` takes
+        ``model`` switches the index to another, or repairs its copy; a new index gets "open". ``exclude`` takes
         paths and patterns to leave out from now on, and ``include`` lifts one. ``forget`` drops all trace of a folder;
         where labels would go too, it needs ``force``. ``prune`` drops the photos of drives that are away, and
         ``reread`` reads every photo again. ``ray`` is a cluster's address.
@@ -242,6 +242,19 @@ class Library:
         """A photo's stored shares ``(C, rows, cols)``, and its COV ``(areas, C)``."""
         arrays = self._arrays(photo)
         return arrays["concept_map"], arrays["cov"].reshape(-1, len(arrays["concept_map"]))
+
+    def word_map(self, photo: PhotoRef, phrase: str) -> Array:
+        """The shares ``(rows, cols)`` of any word in a photo, on a grid of their own. It needs the model "open"."""
+        with self._finder.view() as snapshot:
+            word = snapshot.language.names.free(" ".join(phrase.lower().split()))
+            assert snapshot.words is not None
+            one = {name: array[None] for name, array in self._arrays(photo).items()}
+            return snapshot.words.sighting(word.phrase, one).maps()[0]
+
+    def common_words(self) -> list[str]:
+        """The free words that need no text encoder. Only the model "open" has any."""
+        with self._finder.view() as snapshot:
+            return snapshot.words.finder.vocabulary.phrases if snapshot.words else []
 
     def thumbnail(self, photo: PhotoRef) -> bytes:
         """A small JPEG, which is there even when the photo's drive is not."""

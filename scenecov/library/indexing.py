@@ -18,7 +18,7 @@ from scenecov.library.store import columns
 from scenecov.library.store.file_table import StoredFile
 from scenecov.library.store.folder_table import Exclusion
 from scenecov.library.store.run_table import Waiting
-from scenecov.library.vectors import VectorWriter, encoded
+from scenecov.library.vectors import VectorWriter, encoded, none_stored
 from scenecov.photos.reader import Photo
 
 Found = tuple[Waiting, Photo, Arrays | None]
@@ -87,7 +87,8 @@ class Indexer:
     def _encode_here(self, files: Iterable[Waiting], total: int, known: Callable[[str], bool]) -> Iterator[list[Found]]:
         ahead, behind = itertools.tee(files)
         predictor = self.copies.predictor(self.model)
-        for batch in predictor.files((file.path for file in ahead), total=total, known=known, thumbnails=True):
+        paths = (file.path for file in ahead)
+        for batch in predictor.files(paths, total=total, known=known, thumbnails=True, segments=none_stored):
             yield [(next(behind), photo, arrays) for photo, arrays in encoded(batch)]
 
     def _encode(self, encoder: Encoder | None) -> None:

@@ -21,6 +21,7 @@ from scenecov.model_names import model_folder
 from scenecov.ops.devices import pick_device
 from scenecov.predictor import Predictor
 from scenecov.saving import read_config
+from scenecov.words import checkpoint
 
 UNDO_DEPTH = 5  # lessons that can be undone one by one; past them, undoing goes to the untaught model
 _LOADED = 2  # a taught model, and the one that its lessons are trained on
@@ -101,6 +102,8 @@ class ModelCopies:
         model = load(name, self.trust)
         if model.classifier is None:
             raise InputError(f"The model {name} has no concepts, so it cannot serve an index.")
+        if model.words is not None:
+            checkpoint.fetch(checkpoint.WEIGHTS)  # without a network, this fails before the index has changed
         for part in model.modules():
             if isinstance(part, Encoder):
                 part.stored = True  # whatever becomes of the hub, or of the network
@@ -121,7 +124,7 @@ class ModelCopies:
         self._save(model, folder)
         categories = model.categories if model.method else []
         names = model.concepts, categories, model.feature_names, model.floor, predictor.model.grid
-        info = self.store.models.add(ModelInfo(0, name, folder, source, parent, *names))
+        info = self.store.models.add(ModelInfo(0, name, folder, source, parent, *names, model.words is not None))
         with self._loading:
             self._remember(info, predictor)
         return info

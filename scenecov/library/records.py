@@ -40,6 +40,7 @@ class ModelInfo:
     feature_names: list[str]
     floor: float | None
     grid: tuple[int, int]
+    free_words: bool = False  # it knows any word
 
 
 class Painting(NamedTuple):

@@ -12,6 +12,7 @@ from scenecov.library.records import Array, Arrays, ModelInfo, Progress
 from scenecov.library.store.vector_table import ORIGINAL, THUMBNAIL, Making
 from scenecov.photos.reader import Photo, Source
 from scenecov.predictor import Described, Predictor
+from scenecov.words.records import Segments
 
 Encoded = tuple[Photo, Arrays | None]  # None if it was not decoded
 
@@ -23,8 +24,14 @@ def encoded(batch: Described) -> list[Encoded]:
         name: np.empty((count, 0), np.float32) if part is None else part.cpu().numpy()
         for name, part in batch.description._asdict().items()
     }
+    if batch.segments is not None:
+        parts |= {name: part.cpu().numpy() for name, part in batch.segments._asdict().items()}
     rows = ({name: part[row] for name, part in parts.items()} for row in range(count))
     return [(photo, next(rows) if photo.decoded else None) for photo in batch.photos]
+
+
+def none_stored(photo: Photo) -> None:
+    """As the ``segments`` of ``Predictor.files``, it has all of them worked out."""
 
 
 def embedding_of(predictor: Predictor, source: Source) -> Array:
@@ -93,7 +100,19 @@ class VectorWriter:
     def _describe_lacking(self, total: int) -> Iterator[list[Encoded]]:
         store = self.store
         sources = (remembered(store, store.photos.digest(number)) for number in store.vectors.lacking(self.model))
-        return map(encoded, self.copies.predictor(self.model).files(sources, total=total) if total else [])
+        if not total:
+            return iter([])
+        return map(encoded, self.copies.predictor(self.model).files(sources, total=total, segments=self._stored))
+
+    def _stored(self, photo: Photo) -> Segments | None:
+        """A lesson leaves a photo's segments as they are, and they are nine tenths of the work of describing it."""
+        store, in_use = self.store, self.store.model()
+        if in_use.source != self.model.source:
+            return None
+        if not (photo.from_stand_in or store.vectors.is_final(in_use, photo.digest)):
+            return None
+        arrays = store.vectors.get(in_use, store.photos.number(photo.digest))
+        return None if arrays is None else Segments.among(arrays)
 
     def _put_again(self, photo: Photo, arrays: Arrays | None) -> None:
         number = self.store.photos.number(photo.digest)

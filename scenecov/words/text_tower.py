@@ -6,13 +6,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Padding, Tokenizer, Truncation
 
 from scenecov.words import checkpoint
+from scenecov.words.records import Floats
 
-Floats = NDArray[np.float32]
 TOKENS, _LAYERS, _HEADS = 64, 12, 12
 _TABLE = "token_embedding.weight"  # half of the checkpoint, so only the rows that a text needs are read
 _BATCH = 8

@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from scenecov.layout import overlaps
 from scenecov.library.records import Array
 from scenecov.library.search.lexicon import ENDLESS, LITTLE, NAMED, NO, TRACE
 from scenecov.library.search.places import Place
@@ -30,10 +29,7 @@ class Condition(Protocol):
 @lru_cache(256)
 def _regions_by_weight(place: Place, grid: tuple[int, int]) -> list[tuple[np.float32, list[int]]]:
     """The regions of ``grid`` that lie in a place, in groups that count equally, with what a byte of each is worth."""
-    covered = np.zeros(place.grid, int)
-    for cell in place.cells:
-        covered[cell] = 1
-    weights = (overlaps(place.grid[0], grid[0]) @ covered @ overlaps(place.grid[1], grid[1]).T).flatten()
+    weights = place.overlaps(grid)
     groups = []
     for weight in np.unique(weights[weights > 0]):
         regions, worth = np.flatnonzero(weights == weight).tolist(), np.float32(weight / (255 * weights.sum()))

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
+
+from scenecov.layout import overlaps
+from scenecov.library.records import Array
+
 _THIRDS = {"top": 0, "left": 0, "middle": 1, "bottom": 2, "right": 2}
 _SIZES = {Fraction(1, 2): "half", Fraction(1, 3): "third", Fraction(2, 3): "two thirds"}
 
@@ -18,6 +23,13 @@ class Place:
     @property
     def area(self) -> float:
         return len(self.cells) / (self.grid[0] * self.grid[1])
+
+    def overlaps(self, grid: tuple[int, int]) -> Array:
+        """How much of each region of ``grid`` it covers, row by row, in as many parts as its own grid has cells."""
+        covered = np.zeros(self.grid, int)
+        for cell in self.cells:
+            covered[cell] = 1
+        return (overlaps(self.grid[0], grid[0]) @ covered @ overlaps(self.grid[1], grid[1]).T).flatten()
 
     @staticmethod
     def band(side: str, size: Fraction = Fraction(1, 3)) -> "Place":

@@ -1,11 +1,12 @@
 """The whole collection at one moment."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from scenecov.library.records import Array
+from scenecov.library.search.free_words import FreeWords, read_finder
 from scenecov.library.search.own_categories import own_categories
 from scenecov.library.search.parser import Language
 from scenecov.library.store import Store
@@ -25,7 +26,14 @@ class Snapshot:
     @cached_property
     def language(self) -> Language:
         own = own_categories(self._store, self.model)
-        return Language(self.model.concepts, self.model.categories, own)
+        return Language(self.model.concepts, self.model.categories, own, self.words)
+
+    @cached_property
+    def words(self) -> FreeWords | None:
+        if not self.model.free_words:
+            return None
+        folder = self._store.folder / "models" / self.model.folder
+        return FreeWords(partial(read_finder, folder, self.model), self.segments)
 
     @cached_property
     def everything(self) -> list[Array]:

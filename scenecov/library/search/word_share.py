@@ -11,8 +11,10 @@ from scenecov.library.search.places import Place
 from scenecov.library.search.word_source import WordSource
 from scenecov.library.store.columns import Segment
 
-# The chance at which a condition is met: that the thing is there, that it has an amount, and that it is not there.
-CUT_THERE, CUT_AMOUNT, CUT_NO = 0.3, 0.3, 0.5
+# The chance from which a photo is listed. Where the collection seems to hold few matches, doubtful ones cost the user
+# little and a miss costs much, so the cut-off rises from LENIENT to STRICT with the number that is expected.
+LENIENT, STRICT, PER_MATCH = 0.05, 0.4, 0.01
+CUT_LIMIT = 0.5  # for "no" and other upper limits, which most photos meet
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,16 @@ class WordShare(Measure):
         chances = self._reaches(segment, self.low) if self.low > 0 else np.ones(len(segment["ids"]), np.float32)
         return chances - self._reaches(segment, self.high) if self.high <= 1 else chances
 
+    def cut_off(self) -> float:
+        if self.low == 0:
+            return CUT_LIMIT
+        expected = self.source.expected(self, self.chances, enough=STRICT / PER_MATCH)
+        return min(max(PER_MATCH * expected, LENIENT), STRICT)
+
     def scores(self, segment: Segment) -> Array:
-        cut = CUT_THERE if self.is_bare else CUT_NO if self.is_absent else CUT_AMOUNT
+        cut = self.cut_off()
         return (self.chances(segment) - cut) / (1 - cut)
+
+    def reasons(self, segment: Segment) -> list[tuple[str, bool, str]]:
+        ((reading, is_met, share),) = super().reasons(segment)
+        return [(reading, is_met, f"{share}; {self.chances(segment)[0]:.0%} sure")]

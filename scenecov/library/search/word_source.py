@@ -1,6 +1,6 @@
 """What the query language needs of a model that knows any word."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Protocol
 
 from scenecov.library.records import Array
@@ -26,3 +26,6 @@ class WordSource(Protocol):
 
     def agreement(self, sentence: str, segment: Segment) -> Array:
         """How well the whole photo fits a sentence: from 0 to 1."""
+
+    def expected(self, key: Hashable, chances: Callable[[Segment], Array], enough: float) -> float:
+        """The sum of ``chances`` over the collection, or at least ``enough``. It is remembered under ``key``."""

@@ -42,7 +42,8 @@ def text_time(text: str | None) -> datetime | None:
 
 def fields_of(arrays: Arrays) -> list[Field]:
     """How a model's arrays will be stored."""
-    return [(name, "|u1" if name == _SHARES else FLOATS, array.shape) for name, array in arrays.items()]
+    in_bytes = {_SHARES, *(name for name, array in arrays.items() if array.dtype == np.uint8)}
+    return [(name, "|u1" if name in in_bytes else FLOATS, array.shape) for name, array in arrays.items()]
 
 
 def record_type(fields: Iterable[Field]) -> np.dtype:

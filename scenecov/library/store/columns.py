@@ -17,6 +17,7 @@ from scenecov.library.records import Array, Arrays, ModelInfo
 from scenecov.library.store.database import Database, Table
 from scenecov.library.store.vector_table import VectorTable
 from scenecov.retrieval.categories import best_categories
+from scenecov.words.records import Segments
 
 SEGMENT = 65_536  # ids in a range
 LOOSE = 2_048  # photos of a range that may be in no segment before one is written
@@ -40,6 +41,7 @@ def _as_columns(model: ModelInfo, ids: Array, times: Array, arrays: Arrays) -> S
         "category": best_categories(arrays["category_scores"], model.floor).astype(np.int16),
         "codes": _transposed(np.rint((vectors - middle) / step).astype(np.int8)),
         "cells": _transposed(arrays["concept_map"].reshape(count, -1)).reshape(concepts, *model.grid, count),
+        **{name: arrays[name] for name in Segments._fields if name in arrays},
     }
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from scenecov.library.records import ModelInfo
 from scenecov.library.store.database import Table
 
-_NAMES = ("concepts", "categories", "feature_names", "floor", "grid")
+_NAMES = ("concepts", "categories", "feature_names", "floor", "grid", "free_words")
 _COLUMNS = "id, name, folder, source, parent, names"
 
 

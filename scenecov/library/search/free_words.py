@@ -1,0 +1,111 @@
+"""Free words in an index: the segments that its model stored, scanned once for each word."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Collection, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from scenecov.errors import InputError
+from scenecov.library.records import Array, ModelInfo
+from scenecov.library.search.places import Place
+from scenecov.library.store.columns import Segment
+from scenecov.words.calibration import sigmoid
+from scenecov.words.finder import EVERYWHERE, Sighting, WordFinder
+from scenecov.words.records import PATCHES, Segments
+
+_IN_A_PLACE = 0.05  # the least of a place that a thing must fill to be there
+_SIGHTINGS, _CUT_OFFS = 8, 256  # remembered. A word's sightings in a million photos take 10 to 100 MB.
+_PART = "words."
+
+
+def read_finder(folder: Path, model: ModelInfo) -> WordFinder:
+    """From the index's copy of its model, without building the model."""
+    try:
+        phrases = json.loads((folder / "config.json").read_bytes())["model"]["words"]["phrases"]
+        file: Any = safe_open(folder / "model.safetensors", "numpy")
+        names = [name for name in file.keys() if name.startswith(_PART)]  # noqa: SIM118
+        return WordFinder(phrases, {name.removeprefix(_PART): file.get_tensor(name) for name in names})
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise InputError(
+            f"The index's copy of its model, in {folder}, is lost or damaged, and free words need it. "
+            f"To repair it, run: scenecov index --model {model.name}"
+        ) from error
+
+
+@lru_cache(256)
+def _patches_in(place: Place | None) -> Array:
+    """How much of each patch a place covers."""
+    if place is None:
+        return EVERYWHERE
+    covered = place.overlaps((PATCHES, PATCHES)).astype(np.float32)
+    return covered / (place.grid[0] * place.grid[1])
+
+
+class FreeWords:
+    """The ``WordSource`` of a collection's ``segments``. Several threads may use it."""
+
+    def __init__(self, load: Callable[[], WordFinder], segments: Sequence[Segment]) -> None:
+        self._load, self.segments = load, segments
+        self._numbers = {id(segment): number for number, segment in enumerate(segments)}
+        self._sightings: dict[str, list[Sighting]] = {}
+        self._remembered: dict[Hashable, float] = {}
+        self._scanning = threading.Lock()
+
+    @cached_property
+    def finder(self) -> WordFinder:
+        return self._load()
+
+    @property
+    def common(self) -> Collection[str]:
+        return self.finder.vocabulary.rows.keys()
+
+    def prepare(self, phrases: Sequence[str], sentence: str = "") -> None:
+        self.finder.vocabulary.vectors([*phrases, sentence] if sentence else phrases)
+
+    def _scanned(self, phrase: str) -> list[Sighting]:
+        """In each segment, on all cores."""
+        with self._scanning:
+            found = self._sightings.pop(phrase, None)
+            if found is None:
+                with ThreadPoolExecutor(os.cpu_count()) as pool:
+                    (vector,) = self.finder.vocabulary.vectors([phrase])
+                    found = list(pool.map(lambda some: self.finder.find(vector, Segments.among(some)), self.segments))
+            self._sightings[phrase] = found
+            if len(self._sightings) > _SIGHTINGS:
+                del self._sightings[next(iter(self._sightings))]
+            return found
+
+    def sighting(self, phrase: str, segment: Segment) -> Sighting:
+        """``segment`` is one of the collection's, or any few photos."""
+        if id(segment) in self._numbers:
+            return self._scanned(phrase)[self._numbers[id(segment)]]
+        (vector,) = self.finder.vocabulary.vectors([phrase])
+        return self.finder.find(vector, Segments.among(segment))
+
+    def shares(self, phrase: str, segment: Segment, place: Place | None) -> Array:
+        return self.sighting(phrase, segment).shares(_patches_in(place))
+
+    def chances(self, phrase: str, segment: Segment, least: float, place: Place | None) -> Array:
+        sighting = self.sighting(phrase, segment)
+        if least == 0 and place is None:
+            return sighting.presence
+        return sighting.chances(least or _IN_A_PLACE, _patches_in(place))
+
+    def agreement(self, sentence: str, segment: Segment) -> Array:
+        return sigmoid(self.sighting(sentence, segment).whole_lead - 1)
+
+    def expected(self, key: Hashable, chances: Callable[[Segment], Array], enough: float) -> float:
+        if (total := self._remembered.get(key)) is None:
+            total = 0.0
+            for segment in self.segments:
+                if total < enough:
+                    total += float(chances(segment).sum())
+            self._remembered = dict([*self._remembered.items(), (key, total)][-_CUT_OFFS:])
+        return total

@@ -1,0 +1,71 @@
+"""Looking for a word in photos' stored segments."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from scenecov.words.calibration import FAINT, Calibration, credit
+from scenecov.words.records import LEAD_SCALE, PATCHES, Array, Floats, Segments
+from scenecov.words.scanning import LONGEST, leads_of, shares_of
+from scenecov.words.vocabulary import Vocabulary
+
+EVERYWHERE = np.ones(PATCHES**2, np.float32)
+
+
+class Sighting:
+    """One word in some photos. ``where`` is how much of each patch a place covers."""
+
+    def __init__(self, leads: Floats, photos: Segments, calibration: Calibration) -> None:
+        self._photos, self._calibration = photos, calibration
+        self.presence = calibration.presence(leads)
+        self.whole_lead = leads[0].copy()
+        self._likely = np.flatnonzero(self.presence > FAINT)  # the others have no share, and are most of them
+        self._leads = leads[:, self._likely]
+
+    @cached_property
+    def _covers(self) -> Floats:
+        return self._calibration.covers(self._leads)
+
+    def _shares_if_there(self, where: Floats) -> Floats:
+        return shares_of(self._covers, self._likely, where / where.sum(), self._photos)
+
+    def _for_all(self, of_likely: Floats) -> Floats:
+        values = np.zeros((len(self.presence), *of_likely.shape[1:]), np.float32)
+        values[self._likely] = of_likely
+        return values
+
+    def shares(self, where: Floats = EVERYWHERE) -> Floats:
+        return self._for_all(self._shares_if_there(where) * credit(self.presence[self._likely]))
+
+    def chances(self, least: float, where: Floats = EVERYWHERE) -> Floats:
+        """That the share is ``least`` or more."""
+        reaches = self._calibration.reaches(self._shares_if_there(where), least, float(where.mean()))
+        return self._for_all(reaches * self.presence[self._likely])
+
+    def maps(self) -> Floats:
+        """``(n, 14, 14)`` shares."""
+        covers = self._covers * credit(self.presence[self._likely])
+        by_patch = np.take_along_axis(covers.T, self._photos.word_patches[self._likely], 1)
+        return self._for_all(by_patch).reshape(-1, PATCHES, PATCHES)
+
+
+class WordFinder:
+    """``arrays`` are the buffers of the :class:`scenecov.concepts.AnyWord` that made the segments."""
+
+    def __init__(self, phrases: Sequence[str], arrays: Mapping[str, Array]) -> None:
+        self.vocabulary = Vocabulary(phrases, arrays["vocabulary"])
+        self.calibration = Calibration(*(arrays[name] for name in Calibration._fields))
+        self._basis = arrays["basis"].astype(np.float32)
+        self._text_mean, self._image_mean = arrays["text_mean"], arrays["image_mean"]
+
+    def leads(self, vector: Floats, photos: Segments) -> Floats:
+        """``(1 + segments, n)``: how much nearer each of a photo's vectors is to the word's than to its rivals'."""
+        centred = LEAD_SCALE * (vector - self._text_mean)
+        turned = centred @ self._basis
+        step = max(float(np.linalg.norm(turned)), 1e-6) / LONGEST
+        weights = np.rint(turned / step).astype(np.int16)
+        return leads_of(weights, step, float(centred @ self._image_mean), photos)
+
+    def find(self, vector: Floats, photos: Segments) -> Sighting:
+        return Sighting(self.leads(vector, photos), photos, self.calibration)
