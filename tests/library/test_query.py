@@ -1,125 +1,475 @@
 import random
+from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from fake_words import FakeWords
+from helpers import python
 
 from scenecov.library import QueryError
+from scenecov.library.search import dates, word_share
+from scenecov.library.search.impossible import why_never
+from scenecov.library.search.own_categories import OwnCategory
 from scenecov.library.search.parser import Language, spell
 
 CONCEPTS = "sky water grass trunks foliage field rocks flowers sand snow building road other".split()
-LANGUAGE = Language(CONCEPTS, "coast forest highway insidecity mountain opencountry street tallbuilding".split())
+CATEGORIES = "coast forest highway insidecity mountain opencountry street tallbuilding".split()
+OWN = [OwnCategory("our woods", np.zeros(2), 1)]
+CLOSED = Language(CONCEPTS, CATEGORIES, OWN)
+OPEN = Language([*CONCEPTS, "lava"], CATEGORIES, OWN, FakeWords())
+
+
+def table(text):
+    """Rows of "query => words that say the same"."""
+    return [tuple(side.strip() for side in line.split("=>")) for line in text.strip().splitlines()]
+
+
+def assert_reads(language, query, spelled):
+    read = language.read(query)
+    assert spell(language.parse(query)) == spelled
+    assert str(language.parse(spelled)) == str(language.parse(query)) and str(language.read(str(read))) == str(read)
+
+
+@pytest.fixture(autouse=True)
+def today(monkeypatch):
+    monkeypatch.setattr(dates, "today", lambda: date(2024, 7, 17))  # a Wednesday
+
+
+ALIKE = """
+    Show me photos of SNOW! => snow
+    all my pics of snow => snow
+    all sky => sky > 90%
+    buildings, rock => building, rocks
+    sky>=0.4 => sky > 40%
+    at least 40 percent sky and less than 2,5% road => sky > 40%, road < 2.5%
+    \ufeff20\u00a0% \u2013 50 %\twater => water = 20-50%
+    water between 20 and 50% => water = 20-50%
+    20 to 50% water => water = 20-50%
+    thirty percent sky => sky = 20-40%
+    sky > 40% water < 10% => sky > 40%, water < 10%
+    sky 40% water 20% => sky = 30-50%, water = 10-30%
+    70% sky and 30% water => sky = 60-80%, water = 20-40%
+    sky 20% water => sky, water = 10-30%
+    a third sky => sky = 23.33-43.33%
+    two-thirds sky => sky = 56.67-76.67%
+    \u00bd sky => sky = 40-60%
+    40% or more sky => sky > 40%
+    sky 40%+ => sky > 40%
+    sky covering more than half of the photo => mostly sky
+    most of the picture is water => mostly water
+    a little snow => snow = 2-15%
+    not much sky => sky < 30%
+    sky at the top water on the left => sky in the top third, water in the left third
+    lots of water at the lower-left => lots of water in the bottom left quarter
+    at the top, lots of sky => lots of sky in the top third
+    no sky in the top half => no sky in the top half
+    sky in the top 20% => sky in the top 20%
+    sky at the top 40% => sky = 30-50% in the top third
+    rocks on the left and right => rocks in the left third, rocks in the right third
+    rocks on both sides => rocks in the left third, rocks in the right third
+    no rocks on the left or right => no rocks in the left third, no rocks in the right third
+    sky but not at the top => sky, no sky in the top third
+    sky above, water below => sky in the top half, water in the bottom half
+    building right on the sand => building, sand
+    building in the middle of a field => building, field
+    sand or rocks at the bottom => ((sand in the bottom third) or (rocks in the bottom third))
+    lots of sand or snow => ((lots of sand) or (lots of snow))
+    sand, rocks, or snow => (sand or rocks or snow)
+    sand, rocks or snow => sand, (rocks or snow)
+    no buildings, roads or snow => no building, no road, no snow
+    no road; sand or snow => no road, (sand or snow)
+    without sand, rocks and snow => no sand, no rocks, no snow
+    sky with no sand and rocks => sky, no sand, no rocks
+    no sand and rocks => no sand, rocks
+    neither sky nor water => no sky, no water
+    not (sand or rocks) => no sand, no rocks
+    hardly any sky or water => sky < 5%, water < 5%
+    rocks !snow -sand w/o grass => rocks, no snow, no sand, no grass
+    snowless rocks => no snow, rocks
+    lots of snow-free rocks => no snow, lots of rocks
+    rocks that don't have any snow => rocks, no snow
+    Sand. No water. Sky. => sand, no water, sky
+    only sky and water => (sky and water together 90% or more)
+    sky and water and nothing else => (sky and water together 90% or more)
+    mostly sky, sand and water => (sky and sand and water together 50% or more)
+    sky above water => sky above water
+    water below the sky => sky above water
+    rocks to the right of a road => road left of rocks
+    more water than sky => more water than sky
+    less water than sky at the top => more sky than water in the top third
+    category coast or category tall building, no sky => (category coast or category tallbuilding), no sky
+    not our woods, snow => not your category our woods, snow
+    snow 2008 => snow, taken in 2008
+    snow in June 2021 => snow, taken in June 2021
+    5th of June 2021 => taken on 2021-06-05
+    2021-06 => taken in June 2021
+    before 2015 => taken before 2015-01-01
+    after 2015 => taken on or after 2016-01-01
+    since 2015, until 2018 => taken on or after 2015-01-01, taken before 2019-01-01
+    2019-2021 => taken from 2019-01-01 to 2021-12-31
+    between 2019 and 2021 => taken from 2019-01-01 to 2021-12-31
+    2019 and 2021 => (taken in 2019 or taken in 2021)
+    not in 2019 or 2021 => not taken in 2019, not taken in 2021
+    June-August 2020 => taken from 2020-06-01 to 2020-08-31
+    in May => taken in May of any year
+    last summer => taken from 2023-06-01 to 2023-08-31
+    this summer => taken from 2024-06-01 to 2024-08-31
+    last year => taken in 2023
+    last week => taken from 2024-07-08 to 2024-07-14
+    past 2 months => taken from 2024-05-17 to 2024-07-17
+    the 90s => taken from 1990-01-01 to 1999-12-31
+    vertical photos of snow => snow, portrait orientation
+    landscape orientation, not panorama => landscape orientation, not panorama format
+    snow wihtout watre => snow, no water
+"""
+
+
+@pytest.mark.parametrize(("query", "spelled"), table(ALIKE))
+def test_what_every_model_reads_alike(query, spelled):
+    assert_reads(CLOSED, query, spelled)
+    assert_reads(OPEN, query, spelled)
+
+
+BY_A_CLOSED_MODEL = """
+    mountains with lots of foliage, no rocks => category mountain, lots of foliage, no rocks
+    snowy MOUNTAINS => snow, category mountain
+    trees, lake and cliffs => foliage, water, rocks
+    tall buildings => category tallbuilding
+    water and no mountains => water, not category mountain
+    (coast with sand) or (mountain with snow) => ((category coast, sand) or (category mountain, snow))
+    no buildings, roads or trees => no building, no road, no foliage
+    treeless mountains => no foliage, category mountain
+    desert dunes => sand
+    lots of forest => lots of foliage
+    mountain lake => category mountain, water
+    city street => building, road
+    beach with mountains => sand, partly category mountain
+    mountains without forest => category mountain, no foliage
+    coast without mountains => category coast, not partly category mountain
+    moutains 2008 => category mountain, taken in 2008
+"""
+
+
+@pytest.mark.parametrize(("query", "spelled"), table(BY_A_CLOSED_MODEL))
+def test_what_a_closed_model_reads(query, spelled):
+    assert_reads(CLOSED, query, spelled)
+
+
+BY_AN_OPEN_MODEL = """
+    blue sky, cloudy sky, no clouds => "blue sky", "cloudy sky", no "clouds"
+    lake or ocean or desert dunes => ("lake" or "ocean" or "desert dunes")
+    no buildings, roads or trees => no building, no road, no "trees"
+    mountain lake, city street => "mountain lake", "city street"
+    lots of mountain without forest => lots of "mountain", no "forest"
+    treeless mountains => no "tree", "mountains"
+    mountains lake => "mountains", "lake"
+    photos without people => no "people"
+    house right on the beach => "house", "beach"
+    pics of kids playing in the snow => "kids", snow
+    woman wearing a red hat => "woman", "red hat"
+    dog running => "dog running"
+    "The Sky", 'no entry' => "sky", "no entry"
+    B&W photos of trees => "black and white", "trees"
+    red and white lighthouse => "red and white lighthouse"
+    red or blue car => ("red car" or "blue car")
+    close-up of a bird's nest => "close-up of a bird's nest"
+    little girl, little snow => "little girl", snow = 2-15%
+    full moon, top hat, city centre, upper deck => "full moon", "top hat", "city centre", "upper deck"
+    moon top left => "moon" in the top left quarter
+    inside a church => "inside a church"
+    protest march, town square, boeing 747 => "protest march", "town square", "boeing 747"
+    a few birds => a bit of "birds"
+    not many people => "people" < 5%
+    nobody => no "people"
+    empty beach, empty glass => no "people", "beach", "empty glass"
+    only dogs => "dogs"
+    only clouds and sea => ("clouds" and "sea" together 90% or more)
+    more sea than sky => more "sea" than sky
+    clouds above mountains => "clouds" above "mountains"
+    red lava, our woods => "red", lava, your category our woods
+    \U0001f415 \U0001f6ab\U0001f431 => "dog", no "cat"
+    Strand ohne Menschen => "strand", no "menschen"
+    cafe\u0301, \u0938\u092e\u0941\u0926\u094d\u0930 => "caf\u00e9", "\u0938\u092e\u0941\u0926\u094d\u0930"
+    moutains, ligthouse, "moutains" => "mountains", "lighthouse", "moutains"
+    pika, quokka, fjord, harbour, hund, bokeh, Mountian => "pika", "quokka", "fjord", "harbour", "hund", "bokeh", "mountian"
+"""
+
+
+@pytest.mark.parametrize(("query", "spelled"), table(BY_AN_OPEN_MODEL))
+def test_what_an_open_model_reads(query, spelled):
+    assert_reads(OPEN, query, spelled)
 
 
 @pytest.mark.parametrize(
-    ("query", "reading"),
+    ("query", "sentence"),
+    table("""
+        dog on a beach => dog on a beach
+        sunset over the sea in 2019, without people => sunset over the sea
+        man with no hat riding a horse => man riding a horse
+        city at night with lots of sky => city at night with sky
+        dog, beach =>
+        dog on the left =>
+        sky over water =>
+        no people on the beach =>
+    """),
+)
+def test_the_sentence_that_helps_to_rank(query, sentence):
+    assert OPEN.read(query).sentence == sentence
+
+
+@pytest.mark.parametrize(
+    ("language", "query", "notice"),
     [
-        ("mountains with lots of foliage, no rocks", "mountain, lots of foliage, no rocks"),
-        ("Show me photos of snowy MOUNTAINS!", "some snow, mountain"),
-        ("forest", "forest"),
-        ("trees, lake and cliffs", "some foliage, some water, some rocks"),
-        ("tall buildings", "tallbuilding"),
-        ("buildings", "some building"),
-        ("water and no mountains", "some water, not mountain"),
-        ("mostly sky", "mostly sky"),
-        ("sky > 40%", "sky > 40%"),
-        ("sky>=0.4", "sky > 40%"),
-        ("at least 40 percent sky and less than 2,5% road", "sky > 40%, road < 2.5%"),
-        ("20-50% water", "water = 20-50%"),
-        ("\ufeff20\u00a0% \u2013 50 %\twater\r\n", "water = 20-50%"),
-        ("water between 20 and 50%", "water = 20-50%"),
-        ("20 to 50% water", "water = 20-50%"),
-        ("30% sky", "sky = 20-40%"),
-        ("coast 20-50% water", "coast, water = 20-50%"),
-        ("sky > 40% water < 10%", "sky > 40%, water < 10%"),
-        ("sky 40% water 20%", "sky = 30-50%, water = 10-30%"),
-        ("sky at the top water on the left", "some sky in the top third, some water in the left third"),
-        ("lots of water at the lower-left", "lots of water in the bottom left quarter"),
-        ("no sky in the top half", "no sky in the top half"),
-        ("at the top, lots of sky", None),
-        ("sand or rocks at the bottom", "(some sand in the bottom third) or (some rocks in the bottom third)"),
-        ("lots of sand or snow", "(lots of sand) or (lots of snow)"),
-        ("no sand or rocks", "no sand, no rocks"),
-        ("without sand and rocks", "no sand, no rocks"),
-        ("no sand and rocks", "no sand, some rocks"),
-        ("not much sky", "sky < 30%"),
-        ("coast or forest, no sky", "coast or forest, no sky"),
-        ("(coast with sand) or (mountain with snow)", "(coast, some sand) or (mountain, some snow)"),
+        (CLOSED, "lake", 'cannot tell "lake" from other water'),
+        (CLOSED, "city street", "one category"),
+        (CLOSED, "sky over water", '"over" is not tested'),
+        (CLOSED, "no sand and rocks", '"rocks" must be there'),
+        (OPEN, "moutains", '"moutains" is read as "mountains"'),
+        (OPEN, "summer 2019", "northern hemisphere"),
+        (OPEN, "no people on the beach", '"beach" must be there'),
+        (OPEN, "waterfall in Iceland", "no GPS"),
+        (OPEN, "my dog", "tell yours"),
+        (OPEN, "portrait", "portrait orientation"),
     ],
 )
-def test_how_a_query_is_read(query, reading):
-    if reading is None:
-        with pytest.raises(QueryError):
-            LANGUAGE.parse(query)
-        return
-    assert spell(LANGUAGE.parse(query)) == reading
-    assert LANGUAGE.parse(reading) == LANGUAGE.parse(query)
+def test_a_doubtful_reading_has_a_notice(language, query, notice):
+    assert notice in " ".join(language.read(query).notices)
+    assert language.read("lots of sky, no road").notices == ()
+
+
+REFUSED = """
+    sky > 140% => between 0% and 100%
+    sky > 140 => between 0% and 100%
+    50-20% sky => lower end
+    sky or => "or"
+    (sky => Expected "\\)"
+    sky) => Expected
+    no => Expected something
+    photos => names nothing
+    2 buildings => does not count
+    more than three rocks => does not count
+    5 stars => ratings
+    shot on Canon => camera
+    snow at 50mm => camera
+    photos of me => who is who
+    snow on Sunday => weekdays
+    01/02/2024 => year first
+    31 June 2021 => not on the calendar
+    2021 to 2019 => earlier one
+    sky - water => dash
+    "sky => not closed
+    not without snow => Two negations
+    no sand rocks => two things
+    less sky => compares two
+    sky above sand or rocks => brackets
+    category => Expected a category
+    lots of category coast => takes no amount
+"""
+
+
+@pytest.mark.parametrize(("query", "message"), [*table(REFUSED), ("sky " * 1000, "at most 2000")], ids=lambda v: v[:20])
+def test_what_no_model_can_read_is_refused(query, message):
+    for language in (CLOSED, OPEN):
+        with pytest.raises(QueryError, match=message):
+            language.parse(query)
 
 
 @pytest.mark.parametrize(
     ("query", "message"),
-    [
-        ("lots of foilage", 'Unknown word "foilage". Did you mean foliage'),
-        ("sky with zeppelins", "Concepts: sky, water"),
-        ("no people", '"other"'),
-        ("lots of forest", "category.*such as foliage"),
-        ("sky > 140%", "between 0% and 100%"),
-        ("50-20% sky", "lower end"),
-        ("sky or", 'after "or"'),
-        ("(sky", "Expected"),
-        ("sky)", "Expected"),
-        ("no", "Expected a concept"),
-        ("photos", "names nothing"),
-        ("sky " * 1000, "at most 2000"),
-    ],
-    ids=lambda value: value[:20],
+    table("""
+        sky with zeppelins => Unknown word "zeppelins". Concepts: sky, water.*scenecov index --model open
+        no people => "other"
+        empty beach => "other"
+        no clouds => cannot limit or rule out "clouds"
+        cloudless sky => cannot limit or rule out
+        under 10% cloud => cannot limit or rule out
+        lots of mountain => category.*--model open
+        no snowy mountains => two things
+    """),
 )
-def test_what_cannot_be_read_is_refused(query, message):
+def test_what_a_closed_model_cannot_see_is_refused(query, message):
     with pytest.raises(QueryError, match=message):
-        LANGUAGE.parse(query)
+        CLOSED.parse(query)
 
 
-def test_any_string_of_known_words_is_read_or_refused():
-    pieces = "sky water coast no not some lots mostly without and or with , ( ) > < = - % 20 0 100 0.5".split()
-    pieces += "to between top left middle half ²".split()
-    draw, read = random.Random(0), 0
-    for _ in range(4000):
+def test_a_refusal_suggests_words():
+    with pytest.raises(QueryError) as refusal:
+        CLOSED.parse("lots of folliaje")
+    assert (refusal.value.word, refusal.value.suggestions) == ("folliaje", ["foliage"])
+
+
+THINGS = [*"sky water rocks coast mountains street lake dog clouds lava".split(), "our woods", '"no dogs"', "red car"]
+PIECES = [
+    *"no not without - ! some lots mostly only little few and and or or with , , ; ( ) > < = % 20 0 100 0.5".split(),
+    *"to between top left middle half third above below more than together on of the riding treeless empty".split(),
+    *["20%", "0%", "100%", "2%", "10-30%", "hardly any", "at the top", "in the left 20%", "on both sides", "nobody"],
+    *["2019", "June", "before 2015", "last summer", "vertical", "panorama", "category coast", "left of", "\u00b2"],
+]
+
+
+@pytest.mark.parametrize("language", [CLOSED, OPEN], ids=["closed", "open"])
+def test_every_reading_typed_back_reads_the_same(language):
+    draw, readings = random.Random(0), set()
+    for _ in range(1500):
+        text = " ".join(draw.choice(draw.choice([THINGS, PIECES])) for _ in range(draw.randint(1, 7)))
         try:
-            condition = LANGUAGE.parse(" ".join(draw.choices(pieces, k=draw.randint(1, 6))))
+            query = language.read(text)
         except QueryError:
             continue
-        read += 1
-        assert str(LANGUAGE.parse(spell(condition))) == str(condition)
-    assert read > 50
+        readings.add(str(query))
+        again = language.read(str(query))
+        assert (str(again), again.sentence) == (str(query), query.sentence), text
+        parts = language.parts(text)
+        assert str(language.parse(", ".join(part.text for part in parts))) == str(language.parse(text)), text
+        assert all(a.span[1] <= b.span[0] for a, b in pairwise(parts)), text
+    assert len(readings) > 150
+
+
+def test_parts_say_where_they_stand():
+    text = "\u00bd sky, a dog on a beach; no sand or rocks, category coast"
+    parts = OPEN.parts(text)
+    assert [text[slice(*part.span)] for part in parts] == [
+        "\u00bd sky",
+        "dog",
+        "beach",
+        "no sand or rocks",
+        "category coast",
+    ]
+    assert [(part.concept, part.free, part.low, part.high, part.categories) for part in parts] == [
+        ("sky", None, 0.4, 0.6, []),
+        (None, "dog", 0, 1, []),
+        (None, "beach", 0, 1, []),
+        (None, None, None, None, []),
+        (None, None, None, None, ["coast"]),
+    ]
+
+
+def test_what_a_name_already_means():
+    assert CLOSED.meaning_of("Lake") == "a word for the concept water" and OPEN.meaning_of("lake") is None
+    assert CLOSED.meaning_of("coast") == OPEN.meaning_of("coast") == "the category coast"
+    assert [OPEN.meaning_of(name) for name in ("without", "top", "last summer", "wet moss", "summer house")] == [
+        "part of the grammar",
+        "part of the grammar",
+        "a date or a shape",
+        None,
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "never"),
+    [
+        ("sky, no sky", True),
+        ("dog, no dog", True),
+        ("sky > 40%, sky < 30%", True),
+        ("no sky, lots of sky at the top", True),
+        ("mostly sky and mostly water and mostly sand", True),
+        ("(only sky and water), lots of sand", True),
+        ("sky above water, no water", True),
+        ("sky above water, water above sky", True),
+        ("no sand, no snow; sand or snow", True),
+        ("category coast, category street", True),
+        ("before 2010, after 2015", True),
+        ("vertical panorama", True),
+        ("sky, no sky at the bottom", False),
+        ("mostly sky at the top, mostly water at the bottom, lots of sand", False),
+        ("mostly sea and mostly waves", False),
+        ("no sand; sand or snow", False),
+        ("more sky than water, no water", False),
+    ],
+)
+def test_what_can_never_match(query, never):
+    assert (why_never(OPEN.parse(query)) is not None) == never
 
 
 @pytest.mark.parametrize(
     ("query", "met"),
     [
         ("no sky", [1, 0, 0, 0, 0]),
-        ("sky", [0, 0, 1, 1, 1]),
+        ("sky", [0, 1, 1, 1, 1]),
+        ("some sky", [0, 0, 1, 1, 1]),
         ("lots of sky", [0, 0, 0, 1, 1]),
         ("mostly sky", [0, 0, 0, 0, 1]),
     ],
 )
 def test_thresholds(query, met):
-    scores = LANGUAGE.parse(query).scores({"shares": np.array([[0.0199, 0.02, 0.05, 0.3, 0.5]], np.float32)})
+    scores = CLOSED.parse(query).scores({"shares": np.array([[0.0199, 0.02, 0.05, 0.3, 0.5]], np.float32)})
+    assert (scores >= 0).tolist() == list(map(bool, met)) and scores.max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("query", "scores"),
+    [
+        ("dog", [-1 / 7, 3 / 7, 1]),
+        ("no dog", [0.6, -0.2, -1]),
+        ("dog > 20%", [-3 / 7, 0, 6 / 7]),
+        ("dog < 20%", [1, 4 / 7, -2 / 7]),
+        ("20-40% dog", [-3 / 7, -1 / 7, 2 / 7]),
+    ],
+)
+def test_a_free_word_is_scored_by_its_chances(query, scores, monkeypatch):
+    for name, cut in (("CUT_THERE", 0.3), ("CUT_AMOUNT", 0.3), ("CUT_NO", 0.5)):
+        monkeypatch.setattr(word_share, name, cut)
+    chances = {0: [0.2, 0.6, 1], 0.2: [0, 0.3, 0.9], 0.4: [0, 0.1, 0.4]}
+    monkeypatch.setattr(FakeWords, "chances", lambda self, phrase, segment, least, place: np.array(chances[least]))
+    assert OPEN.parse(query).scores({"ids": np.arange(3)}) == pytest.approx(scores)
+
+
+def drawn(*pictures):
+    """A segment of photos of ten rows, each a letter: s for sky, w for water, and g for grass."""
+    rows = np.array([[[letter == concept for letter in picture] for picture in pictures] for concept in "swg"])
+    cells = np.repeat(255 * rows.transpose(0, 2, 1)[:, :, None], 10, 2).astype(np.uint8)
+    return {"ids": np.arange(len(pictures)), "shares": rows.mean(2, dtype=np.float32), "cells": cells}
+
+
+@pytest.mark.parametrize("water", ["water", "sea"])
+@pytest.mark.parametrize(
+    ("query", "met"),
+    [
+        ("sky above {}", [1, 0, 1, 0, 0]),
+        ("sky below {}", [0, 1, 0, 0, 0]),
+        ("sky left of {}", [0, 0, 0, 0, 0]),
+        ("more {} than sky", [1, 0, 0, 0, 1]),
+        ("only sky and {}", [1, 1, 0, 0, 0]),
+        ("lots of {} in the top 20%", [0, 1, 0, 0, 1]),
+    ],
+)
+def test_relations(query, water, met, monkeypatch):
+    monkeypatch.setattr(FakeWords, "chances", lambda self, *asked: self.shares(*asked[:2], asked[3]) > asked[2])
+    segment = drawn("ssswwwwwww", "wwssssssss", "sswwgggggg", "ssssssssss", "wwwwwggggg")
+    language = Language(["sky", "water", "grass"], [], words=FakeWords({"sea": 1}))
+    scores = language.parse(query.format(water)).scores(segment)
     assert (scores >= 0).tolist() == list(map(bool, met)) and scores.max() <= 1
 
 
 def test_a_place_is_a_third_by_overlap():
     cells = np.zeros((1, 10, 10, 1), np.uint8)
     cells[0, 3] = 255  # a third of row 3 is in the top third
-    assert LANGUAGE.parse("sky at the top").shares({"cells": cells.reshape(1, 10, 10, 1)}) == pytest.approx([0.1])
+    assert CLOSED.parse("sky at the top").shares({"cells": cells}) == pytest.approx([0.1])
+    assert CLOSED.parse("sky in the middle 50%").shares({"cells": cells}) == pytest.approx([0.2])
 
 
 def test_other_models_names():
     language = Language(["sky", "foliage", "<b>Wet moss</b>", "top"], ["rivers_lakes", "forests"])
-    assert str(language.parse("forest or rivers lakes")) == "category forests or category rivers_lakes"
-    assert language.parse("<b>wet moss</b>").number == 2
+    assert_reads(language, "forest or rivers lakes", "(category forests or category rivers_lakes)")
+    assert language.parse("<b>wet moss</b>").number == 2 and language.parse("no top").number == 3
     assert spell(Language(["foliage"], []).parse("lots of forest")) == "lots of foliage"
 
 
 @pytest.mark.parametrize("bracket", ["(", "\uff08", "\u207d"])
 def test_brackets_of_any_script_are_limited(bracket):
     with pytest.raises(QueryError, match="50 brackets"):
-        LANGUAGE.parse(bracket * 900 + "sky")
+        CLOSED.parse(bracket * 900 + "sky")
+
+
+def test_common_words_load_no_dictionary():
+    script = """
+import sys
+from scenecov.library.search.parser import Language
+class Words: common = ["dog", "golden hour"]
+Language(["sky"], [], words=Words()).read("dogs riding a dog on the left at golden hour in June 2021, half sky")
+assert "spellchecker" not in sys.modules
+"""
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr

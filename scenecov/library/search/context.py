@@ -30,6 +30,7 @@ class _Context:
             "praise": self._praise,
             "far": self._far,
             "own": self._own,
+            "of": self._of,
             "word": self._word,
         }
         for at, token in enumerate(self.found):
@@ -100,6 +101,10 @@ class _Context:
             half = Place.band("top" if token.value == "above" else "bottom", Fraction(1, 2))
             return token._replace(kind="place", value=Where([half]))  # "sky above, water below"
         return None
+
+    def _of(self, token: Token) -> Token | None:
+        """So that a sentence can say "night shots of a city"."""
+        return token._replace(text=f"{self.near(-1).text} of") if self.near(-1).kind == "photo" else None
 
     def _praise(self, token: Token) -> Token:
         return self._leave_out(token, "the index does not judge photos.")

@@ -199,7 +199,7 @@ class Grammar:
     def lacks(self, negation: Token | None) -> bool:
         """Take words such as "treeless" and "nobody", and say if there were any."""
         count = len(self._lacks)
-        while lack := self.take("lack", after=("article",)):
+        while lack := self.take("lack", after=("article", "of")):
             if negation:
                 raise QueryError(f'"{negation.text}" before "{lack.text}" is hard to read. Say what must be there.')
             where = self.where()
@@ -223,7 +223,7 @@ class Grammar:
         raise QueryError(f"The model measures areas, and does not count things. {advice}")
 
     def _mind_adjoining(self, clause: Clause) -> None:
-        """In "no snowy mountains", to a model of few words, the "no" is neither that of the snow nor of the mountains."""
+        """To a model of few words, "no snowy mountains" rules out neither snow nor mountains."""
         if self.peek() != "adjoins":
             return
         first, second = clause.thing.text, self.found[self.at + 1].text

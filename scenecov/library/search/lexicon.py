@@ -84,7 +84,10 @@ _AMOUNTS = {
     "some": (SOME, ENDLESS),
     "lots, lot of, a lot, lotsa, loads, plenty, tons, heaps, masses, a great deal, much, many, full of, filled with, "
     "packed with, everywhere": (LOTS, ENDLESS),
-    "mostly, mainly, largely, predominantly, dominated by, dominates, dominating, dominant": (MOSTLY, ENDLESS),
+    "mostly, most, majority, mainly, largely, predominantly, dominated by, dominates, dominating, dominant": (
+        MOSTLY,
+        ENDLESS,
+    ),
     "almost all, nearly all, almost only, almost entirely, almost nothing but": (0.8, ENDLESS),
     "entirely, nothing but, nothing except, and nothing else, nothing else, filling the frame, fills the frame": (
         ALL,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, NoReturn
 
-from scenecov.library.search import lexicon
+from scenecov.library.search import dates, lexicon
 from scenecov.library.search.conditions import Category, Measure, Share
 from scenecov.library.search.lexicon import ENDLESS, GRAMMAR, NO, TRACE
 from scenecov.library.search.own_categories import OwnCategory
@@ -70,9 +70,9 @@ class Names:
     @cached_property
     def expected(self) -> frozenset[str]:
         """The single words that a query is likely to hold."""
-        listed = [*self.table, *GRAMMAR, *(form for noun in lexicon.NOUNS for form in forms((*noun.split(),))[:2])]
-        common = self.words.common if self.words else ()
-        return frozenset([word for phrase in listed for word in phrase] + " ".join(common).split())
+        known = [*lexicon.NOUNS, *lexicon.VERBS, *lexicon.POSTURES, *lexicon.COLOURS, *dates.WORDS, "empty"]
+        known += [word for phrase in [*self.table, *GRAMMAR] for word in phrase]
+        return frozenset(" ".join([*known, *(self.words.common if self.words else ())]).split())
 
     def free(self, phrase: str) -> WordShare:
         if self.words is None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from scenecov.library.search import dates, typos
+from scenecov.library.search import typos
 from scenecov.library.search.conditions import Category, Condition, Group, Measure, Share, all_of, grouped, leaves
 from scenecov.library.search.context import settled
 from scenecov.library.search.facts import Fact
@@ -133,9 +133,9 @@ class Language:
         found = things(settled(found, self.words is not None, notices), self.names)
         grammar = Grammar(found, self.names, notices)
         pieces = grammar.query()
-        if not pieces and not ranked_by and any(word.kind != "sign" for word in words):
-            if not any(token.kind == "photo" for token in found) or not {"all", "every"} & set(tokens(text)):
-                raise QueryError(f"The query names nothing to look for. {self.names.listing()}")
+        is_for_all = not words or (any(token.kind == "photo" for token in found) and "all" in tokens(text))
+        if not (pieces or ranked_by or is_for_all):
+            raise QueryError(f"The query names nothing to look for. {self.names.listing()}")
         ranked_by = ranked_by or sentence(grammar.clauses)
         notices += [] if ranked_by else untested(grammar.clauses)
         parts = all_of(grouped([piece.condition for piece in pieces])) if pieces else ()
@@ -149,16 +149,19 @@ class Language:
     def _scan(self, text: str, words: list[Word], notices: list[str]) -> list[Token]:
         """Only words that mean nothing yet are looked up, so most queries never load the dictionary."""
         found = scan(units(words, self.names), notices)
-        unknown = {token.span for token in found if token.kind == "word" and token.text not in self.names.expected}
+        unknown = {token.span for token in found if token.kind == "word" and not self._is_expected(token.text)}
         fixed = [self._corrected(text, word, notices) if word.span in unknown else word for word in words]
         return found if fixed == words else scan(units(fixed, self.names), notices)
+
+    def _is_expected(self, word: str) -> bool:
+        return word in self.names.expected or word.removesuffix("s") in self.names.expected
 
     def _corrected(self, text: str, word: Word, notices: list[str]) -> Word:
         typed = text[slice(*word.span)]
         if self.words and typed.istitle() and not text.istitle() and text[: word.span[0]].strip():
             notices.append(f'"{typed}" is judged by its look alone. The index knows no names and no GPS positions.')
             return word
-        meant = typos.corrected(word.text, self.names.expected | set(dates.WORDS), any_word=self.words is not None)
+        meant = typos.corrected(word.text, self.names.expected, any_word=self.words is not None)
         if meant is None:
             return word
         advice = " To keep a word as typed, put it in quotes." if self.words else ""

@@ -19,6 +19,7 @@ _PLACE = (
     f"{_LEAD}(?P<sides>{_SIDE}(?:{_SIDE})?)"
     f"(?P<size>{FRACTION}|(?:third|quarter|fifth|tenth) |\\d+ {PERCENT})?(?P<noun>{_NOUN})?(?P<frame>{_FRAME})?"
 )
+_PART_OF_A_THING = f"(?:on|at|in) (?:the )?(?:left and (?:the )?right|side|edge|corner|foot|base) (?!{_FRAME})of "
 _SIDES = [Place.band("left"), Place.band("right")]
 _CORNERS = [Place.of(vertical, horizontal) for vertical in ("top", "bottom") for horizontal in ("left", "right")]
 
@@ -61,9 +62,8 @@ def _place(sides: list[str], size: str | None) -> Place:
 
 def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool) -> Found | None:
     """``is_free_text`` tells whether some text starts with it; ``after_word`` says that some ends before ``rest``."""
-    if match := starts("(?:on|at|in) (?:the )?(?:left and (?:the )?right|side|edge|corner|foot|base) of ", rest):
-        if not starts(_FRAME, rest[match.end() - len("of ") :]):
-            return Found("link", None, length(match))
+    if match := starts(_PART_OF_A_THING, rest):
+        return Found("link", None, length(match))
     for pattern, where in _SEVERAL.items():
         if match := starts(f"(?:{pattern}){_FRAME}?", rest):
             if starts("of ", rest[match.end() :]):
@@ -84,7 +84,7 @@ def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool)
         if match["size"] and starts(f"of {NAME} ", after):
             return Found("place", Where([_place(sides, match["size"])]), length(match))
         return Found("link", None, length(match) + 1) if match["lead"] else None  # "on top of a hill"
-    if is_bare and match["sides"] != "foreground ":
-        if is_free_text(after) or (after_word and sides == ["centre"]):  # "upper deck", "city centre"
-            return None
+    is_in_a_phrase = is_free_text(after) or (after_word and sides == ["centre"])  # "upper deck", "city centre"
+    if is_bare and is_in_a_phrase and match["sides"] != "foreground ":
+        return None
     return Found("place", Where([_place(sides, match["size"])]), length(match))

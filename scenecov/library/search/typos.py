@@ -7,7 +7,7 @@ from typing import Any
 
 _FREQUENT = 300  # uses in the dictionary's corpus: a rarer word is never what a typing error is taken for
 _LONG = 6  # letters: in a shorter word, one wrong letter too often makes a word of another language
-_BRITISH = [("our", "or"), (r"re(?=s?$)", "er"), (r"ll(?=ed|ing|er)", "l"), (r"is(?=e|ing|ation)", "iz")]
+_BRITISH = [("our", "or"), (r"(?<=ent|eat|met|fib)re", "er"), (r"ll(?=ed|ing|er)", "l"), (r"is(?=e|ing|ation)", "iz")]
 
 
 @cache
@@ -37,7 +37,10 @@ def corrected(word: str, expected: Collection[str], any_word: bool) -> str | Non
         return None
     dictionary = _dictionary()
     near = sorted(dictionary.edit_distance_1(word))
-    meant = [other for other in near if other in expected and (len(word) >= _LONG or _is_slip(word, other))]
+    likely = [
+        other for other in near if other in expected or (other.removesuffix("s") in expected and dictionary[other])
+    ]
+    meant = [other for other in likely if len(word) >= _LONG or _is_slip(word, other)]
     if not meant and any_word and len(word) >= _LONG - 1:
         meant = [other for other in near if dictionary[other] >= _FREQUENT and _is_slip(word, other)]
     return max(meant, key=lambda other: (_is_slip(word, other), dictionary[other]), default=None)
