@@ -1,10 +1,11 @@
 """The collection as a table with a row for each path, and the user's labels as the CSV that ``data=grid`` reads."""
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -82,21 +83,24 @@ def _write_parquet(path: Path, header: list[str], rows: Iterable[list[Any]]) -> 
 def export_labels(store: Store, file: PathLike, force: bool, pictures: Path | None = None) -> int:
     """Returns the number of labels. Each line states its grid, unless all were painted on the default one.
 
-    Small copies of photos that have no file go into the folder ``pictures``; by default, one beside the table.
+    Small copies of photos that have no file go into the folder ``pictures``; by default, one beside the table. The
+    column ``original`` then says where each of those photos last was.
     """
     target, rows = target_file(file, force, (".csv",)), []
     pictures = pictures or target.with_name(f"{target.stem}-photos")
     store.model()
     with store.transaction(writes=False):
-        for digest in store.labels.labelled():
-            painting, path = store.labels.painting(digest), _file_of(store, digest, pictures)
-            assert painting is not None
-            rows += [(str(path), *cell, concept, *painting.grid) for cell, concept in sorted(painting.cells.items())]
-    header = [*COLUMNS, "rows", "cols"]
-    if all(row[len(COLUMNS) :] == DEFAULT_GRID for row in rows):
-        header = list(COLUMNS)
+        for digest, painting in store.labels.paintings().items():
+            photo = _files_of(store, digest, pictures) | dict(zip(("rows", "cols"), painting.grid, strict=True))
+            for (row, col), concept in sorted(painting.cells.items()):
+                rows.append(photo | {"row": row, "col": col, "concept": concept})
+    header = list(COLUMNS)
+    if any((row["rows"], row["cols"]) != DEFAULT_GRID for row in rows):
+        header += ["rows", "cols"]
+    if any(row["original"] for row in rows):
+        header.append("original")
     with _replacing(target) as scratch:
-        write_table(scratch, header, (row[: len(header)] for row in rows), bom=True)
+        write_table(scratch, header, ([row[name] for name in header] for row in rows), bom=True)
     return len(rows)
 
 
@@ -107,14 +111,24 @@ def labels_to_download(store: Store) -> bytes:
         return table.read_bytes()
 
 
-def _file_of(store: Store, digest: str, pictures: Path) -> PathLike:
+def _files_of(store: Store, digest: str, pictures: Path) -> dict[str, Any]:
     """A file with this content, under a name that a CSV can hold. If there is none, the small copy is written out."""
     photo = remembered(store, digest)
     if found := photo._replace(paths=[path for path in photo.paths if str(path).isprintable()]).original():
-        return found[0]
+        return {"image": str(found[0]), "original": ""}
+    original = photo.paths[0]
+    name = re.sub(r"[^\w .()-]", "_", original.stem)[:48]
     pictures.mkdir(0o700, exist_ok=True)
-    (path := pictures / f"{digest}.jpg").write_bytes(photo.stand_in)
-    return path
+    (path := pictures / f"{name}.{digest}.jpg").write_bytes(photo.stand_in)
+    return {"image": str(path), "original": _legible(original)}
+
+
+def drop_unneeded_pictures(store: Store) -> None:
+    """Of the small copies that a download left in the index's folder, those of photos that it has forgotten."""
+    for picture in store.folder.glob(f"{LABEL_PICTURES}/*.{'[0-9a-f]' * 32}.jpg"):
+        if store.labels.kept_path(picture.stem.rpartition(".")[2]) is None:
+            with suppress(OSError):
+                picture.unlink()
 
 
 @contextmanager

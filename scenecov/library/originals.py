@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from scenecov.library.paths import has_nothing
 from scenecov.library.store import Store
 from scenecov.photos.decoding import decode_photo
 from scenecov.photos.files import PhotoError
@@ -26,3 +27,10 @@ def picture(store: Store, photo: int, side: int, quality: int) -> bytes:
             shorter_side = side * 2 // 3
             return as_jpeg(decode_photo(found[1], (shorter_side, shorter_side)).pixels, side, quality)
     return store.photos.thumbnail(photo)
+
+
+def count_away(store: Store) -> int:
+    """The photos in folders that are missing or empty now, as on a drive that is not plugged in."""
+    away = set(filter(has_nothing, {*store.folders.followed(), *store.folders.with_files()}))
+    outermost = [folder for folder in away if away.isdisjoint(folder.parents)]
+    return len({photo for folder in outermost for photo in store.files.photos_within(folder).tolist()})

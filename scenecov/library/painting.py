@@ -38,3 +38,9 @@ def concept_numbers(cells: Cells, grid: tuple[int, int], concepts: list[str]) ->
         if concept in concepts:
             numbers[cell] = concepts.index(concept)
     return numbers
+
+
+def overruled(shares: Array, numbers: Array) -> Array:
+    """``shares`` ``(C, rows, cols)``, with each region that has one of ``concept_numbers`` given to that concept."""
+    chosen = numbers == np.arange(len(shares))[:, None, None]
+    return np.where(numbers >= 0, chosen, shares).astype(np.float32)

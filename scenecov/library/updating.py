@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scenecov.library import following
 from scenecov.library.exclusions import exclusions_for
+from scenecov.library.exports import drop_unneeded_pictures
 from scenecov.library.indexing import Encoder, Indexer
 from scenecov.library.model_copies import ModelCopies
 from scenecov.library.paths import folders_around
@@ -44,7 +45,8 @@ def update(
     folders = [folder for folder in store.folders.followed() if not chosen or folders_around(folder, chosen)]
     indexer = Indexer(copies, store.model(), summary, progress)
     used_patterns |= indexer.run(folders, encoder, choices.prune)
-    if summary.removed or summary.moved or indexer.has_dropped_photos:
+    has_dropped_removals = teacher.drop_old_removals()
+    if summary.removed or summary.moved or indexer.has_dropped_photos or has_dropped_removals:
         _tidy(copies)
     for typed in choices.exclude:
         if not any(exclusion.pattern in used_patterns for exclusion in exclusions_for(typed)):
@@ -72,6 +74,7 @@ def _store_choices(copies: ModelCopies, choices: Choices, summary: Summary) -> s
     summary.removed = forgotten + excluded
     if choices.forget:
         following.remove_label_export(store)
+        drop_unneeded_pictures(store)
         _tidy(copies, thoroughly=True)
     return used_patterns
 
@@ -86,6 +89,4 @@ def _model_to_use(copies: ModelCopies, teacher: Teacher, current: ModelInfo | No
     """What was taught carries over to a new model, and is taught again if its copy is damaged."""
     if current and current.source == untaught.source and copies.is_sound(current):
         return current
-    if current and current.parent and teacher.labelled():
-        return teacher.adopt(teacher.train(untaught), untaught)
-    return untaught
+    return teacher.carry_over(untaught) if current else untaught

@@ -1,10 +1,12 @@
 """Putting the app together, and running it."""
 
 import mimetypes
+import os
 import socket
 import sys
 import threading
 import webbrowser
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import uvicorn
@@ -16,8 +18,9 @@ from fastapi.staticfiles import StaticFiles
 from scenecov.errors import InputError
 from scenecov.library import Library
 from scenecov.terminal import printable, say
-from scenecov.web import search_routes, teach_routes
+from scenecov.web import index_routes, photo_routes, search_routes, teach_routes
 from scenecov.web.guard import LOOPBACK, Guard
+from scenecov.web.jobs import Jobs
 from scenecov.web.tokens import lasting_token, new_token
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -27,9 +30,17 @@ def create_app(library: Library, token: str | None = None, ticket: str | None = 
     """The arguments are the :class:`Guard`'s."""
     for suffix, kind in _TYPES.items():  # Windows' registry may say otherwise, and a browser then refuses the scripts
         mimetypes.add_type(kind, suffix)
-    app = FastAPI(openapi_url=None)
-    app.include_router(search_routes.router(library), prefix="/api")
-    app.include_router(teach_routes.router(library), prefix="/api")
+    app, jobs = FastAPI(openapi_url=None), Jobs()
+    # Decoding and scanning take memory in each thread that does them, so a few threads do all of it.
+    workers = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
+    for routes in (
+        index_routes.router(library, jobs),
+        search_routes.router(library, workers),
+        photo_routes.router(library, workers),
+        teach_routes.lesson_router(library, jobs),
+        teach_routes.work_router(library),
+    ):
+        app.include_router(routes, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     app.add_middleware(Guard, token=token, ticket=ticket, local=local)
 

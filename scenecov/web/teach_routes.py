@@ -1,129 +1,175 @@
-"""The routes for teaching, and the background job that applies a lesson."""
+"""The routes for teaching: labels, lessons, the user's own categories, and what was removed."""
 
+import secrets
 import threading
-import time
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from scenecov.concepts.picture import color_of
 from scenecov.errors import InputError
 from scenecov.library import Library
 from scenecov.library.drafts import Draft
 from scenecov.library.exports import labels_to_download
-from scenecov.library.records import Progress
+from scenecov.library.originals import count_away
+from scenecov.library.records import Progress, counted
+from scenecov.library.store.removal_table import DAYS_KEPT, Removal
 from scenecov.terminal import printable
-from scenecov.web.search_routes import PhotoId, top_names
+from scenecov.web.address import PhotoId
+from scenecov.web.jobs import Jobs
+from scenecov.web.photo_routes import label_facts, top_names
+
+Side = Annotated[int, Field(ge=1, le=999)]
 
 
-class Painted(BaseModel):
-    labels: dict[Annotated[int, Field(ge=0)], str]  # by region, counted row by row
-    grid: tuple[int, int] | None = None  # the one that the page shows
+class Stroke(BaseModel):
+    """Only what changes, so that two tabs on one photo add to each other's work."""
+
+    regions: dict[Annotated[int, Field(ge=0)], str | None]  # counted row by row; None erases
+    grid: tuple[Side, Side]  # the one that the page showed
 
 
-class NewCategory(BaseModel):
+class Examples(BaseModel):
     name: str
-    examples: list[PhotoId] = Field(max_length=1000)
+    examples: list[PhotoId] | None = Field(None, max_length=1000)
 
 
-class Job:
-    """One piece of background work at a time, and how far it is."""
-
-    def __init__(self) -> None:
-        self.state: dict[str, Any] = {"running": False}
-        self._busy = threading.Lock()
-
-    def start(self, work: Callable[[Progress], None]) -> None:
-        if not self._busy.acquire(blocking=False):
-            raise InputError("A lesson is being applied. Wait until it is done.")
-        self.state = {"running": True, "done": 0, "total": 0}
-        threading.Thread(target=self._run, args=(work,), daemon=True).start()
-
-    def _run(self, work: Callable[[Progress], None]) -> None:
-        started, ending = time.monotonic(), {"error": "It failed; the server's terminal says why."}
-
-        def tell(stage: str, done: int, total: int) -> None:
-            self.state = {
-                "running": True,
-                "done": done,
-                "total": total,
-                "left": (time.monotonic() - started) * (total - done) / done,
-            }
-
-        try:
-            work(tell)
-            ending = {}
-        except (InputError, OSError, MemoryError) as error:
-            ending = {"error": printable(error)}
-        finally:
-            self.state = {"running": False, **ending}
-            self._busy.release()
+class Renaming(BaseModel):
+    name: str
+    to: str
 
 
-def router(library: Library) -> APIRouter:
-    routes, job, training = APIRouter(), Job(), threading.Lock()
-    drafts: dict[int, Draft] = {}  # the latest, under its number
+def _photo_name(library: Library, photo: str) -> str:
+    path = library.store.labels.kept_path(photo)
+    return printable(path.name) if path else ""
 
-    @routes.put("/photos/{photo}/labels")
-    def label(photo: PhotoId, painted: Painted) -> dict[str, Any]:
-        if painted.grid not in (None, library.grid):
-            raise InputError("The index has changed to a model with another grid. Reload the page.")
-        library.teacher.label(photo, {divmod(cell, library.grid[1]): name for cell, name in painted.labels.items()})
-        return {}
 
-    @routes.get("/name")
-    def concept_name(name: str) -> dict[str, str]:
-        try:
-            spelled = library.teacher.concept_name(name)
-        except InputError as error:
-            return {"error": printable(error)}
-        return {"name": spelled, "color": color_of(spelled)}
+def _removal_facts(library: Library, removal: Removal) -> dict[str, Any]:
+    if removal.painting:
+        what = f"{counted(len(removal.painting.cells), 'label')} on {_photo_name(library, removal.photos[0])}"
+    else:
+        what = f"{counted(len(removal.photos), 'example')} of “{removal.category}”"
+    return {"id": removal.id, "what": what, "photo": removal.photos[0]}
+
+
+def _is_current(library: Library, draft: Draft) -> bool:
+    return draft.source == library.model_info().source and draft.paintings == library.store.labels.paintings()
+
+
+def _draft_facts(library: Library, draft_id: str, draft: Draft) -> dict[str, Any]:
+    def cards(photos: list[tuple[str, Any]]) -> list[dict[str, Any]]:
+        tops = {photo: top_names(shares, draft.model.concepts) for photo, shares in photos}
+        return [
+            {"id": photo, "regions": [name if name in draft.fresh else None for name in names]}
+            for photo, names in tops.items()
+            if library.store.photos.number(photo)
+        ]
+
+    shown = {"preview": cards(draft.preview), "unsure": cards(draft.unsure), "grid": draft.model.grid}
+    return shown | {"id": draft_id, "fresh": draft.fresh, "seconds": draft.seconds, "isCurrent": _is_current(library, draft)}
+
+
+def _teaching(library: Library) -> dict[str, Any]:
+    teacher, store = library.teacher, library.store
+
+    def card(photo: str) -> dict[str, Any]:
+        return {"id": photo, "name": _photo_name(library, photo)}
+
+    return {
+        "labelled": [card(photo) | {"concepts": concepts} for photo, concepts in teacher.labelled().items()],
+        "unapplied": len(teacher.unapplied()),
+        "lessons": [
+            {"id": lesson.id, "newConcepts": lesson.new_concepts, "photos": list(lesson.photos.items())}
+            for lesson in teacher.lessons()
+        ],
+        "unfinished": store.lessons.has_unfinished(store.model()),
+        "away": count_away(store),
+        "categories": [{"name": name, "examples": list(map(card, ids))} for name, ids in teacher.categories().items()],
+        "removals": [_removal_facts(library, removal) for removal in teacher.removals()],
+        "daysKept": DAYS_KEPT,
+    }
+
+
+def lesson_router(library: Library, jobs: Jobs) -> APIRouter:
+    routes, training = APIRouter(), threading.Lock()
+    drafts: dict[str, Draft] = {}  # the latest, under its id, until it is applied
 
     @routes.get("/teaching")
     def teaching() -> dict[str, Any]:
-        labelled, info = library.teacher.labelled(), library.store.models.current()
-        return {
-            "labelled": labelled,
-            "colors": {name: color_of(name) for names in labelled.values() for name in names},
-            "categories": library.categories[len(info.categories) :] if info else [],
-            "undoable": bool(info and info.parent),
-            "job": job.state,
-        }
+        library.model_info()
+        with library.store.transaction(writes=False):
+            shown = [_draft_facts(library, draft_id, draft) for draft_id, draft in drafts.copy().items()]
+            return _teaching(library) | {"draft": shown[0] if shown else None}
 
     @routes.post("/train")
     def train() -> dict[str, Any]:
         with training:
-            draft, number = library.teacher.train(), time.time_ns() // 1000
+            draft = library.teacher.train()
             drafts.clear()
-            drafts[number] = draft
-        shown = {"preview": draft.preview, "unsure": draft.unsure}
-        grids = {
-            key: [{"id": photo, "regions": top_names(shares, draft.model.concepts)} for photo, shares in some]
-            for key, some in shown.items()
-        }
-        return grids | {"draft": number, "grid": draft.model.grid, "taught": draft.taught, "seconds": draft.seconds}
+            drafts[secrets.token_hex(8)] = draft
+        return {}
 
-    @routes.post("/apply/{number}")
-    def apply(number: int) -> dict[str, Any]:
-        if (draft := drafts.get(number)) is None:
+    @routes.post("/apply/{draft_id}")
+    def apply(draft_id: str) -> dict[str, Any]:
+        draft = drafts.get(draft_id)
+        if draft is None or not _is_current(library, draft):
             raise InputError("That preview is out of date. Train again.")
-        job.start(lambda progress: library.teacher.apply(draft, progress))
-        return job.state
 
-    @routes.post("/undo")
-    def undo() -> dict[str, Any]:
-        job.start(library.teacher.undo)
-        return job.state
+        def work(progress: Progress) -> None:
+            library.teacher.apply(draft, progress)
+            drafts.pop(draft_id, None)
 
-    @routes.post("/categories")
-    def define(category: NewCategory) -> dict[str, str]:
-        return {"name": library.teacher.define_category(category.name, category.examples)}
+        return jobs.start("apply", work)
 
-    @routes.delete("/categories")
-    def forget(name: str) -> dict[str, Any]:
-        library.teacher.forget_category(name)
+    @routes.post("/undo/{lesson}")
+    def undo(lesson: int) -> dict[str, Any]:
+        """The lesson is named, so that a second click or a second tab does not undo the one before it."""
+        if lesson != library.model_info().id:
+            raise InputError("That lesson is no longer the last one.")
+        job = jobs.start("undo", library.teacher.undo)
+        drafts.clear()
+        return job
+
+    return routes
+
+
+def work_router(library: Library) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.patch("/photos/{photo}/labels")
+    def repaint(photo: PhotoId, stroke: Stroke) -> dict[str, Any]:
+        regions = {divmod(region, stroke.grid[1]): name for region, name in stroke.regions.items()}
+        library.teacher.repaint(photo, regions, stroke.grid)
+        return label_facts(library, photo)
+
+    @routes.get("/name")
+    def check_name(name: str, kind: Literal["concept", "category"]) -> dict[str, Any]:
+        """How a name would be stored, and whether a query can already use it as a free word."""
+        teacher, language = library.teacher, library.language()
+        try:
+            spelled = teacher.concept_name(name) if kind == "concept" else teacher.category_name(name)
+        except InputError as error:
+            return {"error": printable(error)}
+        is_free = library.model_info().free_words and spelled not in [*language.concepts, *language.categories]
+        return {"name": spelled, "isFreeWord": is_free}
+
+    @routes.post("/categories/add")
+    def add_examples(category: Examples) -> dict[str, Any]:
+        name = library.teacher.define_category(category.name, category.examples or [])
+        return {"name": name, "examples": len(library.teacher.categories()[name])}
+
+    @routes.post("/categories/remove")
+    def remove_examples(category: Examples) -> dict[str, int]:
+        library.model_info()
+        return {"removal": library.teacher.remove_examples(category.name, category.examples)}
+
+    @routes.post("/categories/rename")
+    def rename(renaming: Renaming) -> dict[str, str]:
+        return {"name": library.teacher.rename_category(renaming.name, renaming.to)}
+
+    @routes.post("/restore/{removal}")
+    def restore(removal: int) -> dict[str, Any]:
+        library.teacher.restore(removal)
         return {}
 
     @routes.get("/labels.csv")

@@ -1,5 +1,6 @@
 """Files: which photo each path holds, or why it holds none."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
@@ -60,6 +61,18 @@ class FileTable(Table):
             name, *deeper = key_path(key).relative_to(folder).parts
             yield name
             start = within(folder / name)["high"] if deeper else key + b"\0"
+
+    def folders_in(self, folder: Path) -> Iterator[Path]:
+        """Those directly in it that hold a photo of the index, at any depth."""
+        bounds, separator = within(folder), path_key(os.sep)
+        query = (
+            "SELECT path FROM files WHERE path >= :start AND path < :high AND photo IS NOT NULL"
+            " AND instr(substr(path, :name), :separator) ORDER BY path LIMIT 1"
+        )
+        start, rest = bounds["low"], {"high": bounds["high"], "name": len(bounds["low"]) + 1, "separator": separator}
+        while key := self._database.value(query, start=start, **rest):
+            yield (found := folder / key_path(key).relative_to(folder).parts[0])
+            start = within(found)["high"]
 
     def has_any(self, place: PathLike) -> bool:
         """Whether a file or folder holds any photo of the index."""

@@ -13,8 +13,10 @@ from scenecov.library.store.database import Database
 from scenecov.library.store.file_table import FileTable
 from scenecov.library.store.folder_table import FolderTable
 from scenecov.library.store.label_table import LabelTable
+from scenecov.library.store.lesson_table import LessonTable
 from scenecov.library.store.model_table import ModelTable
 from scenecov.library.store.photo_table import PhotoTable
+from scenecov.library.store.removal_table import RemovalTable
 from scenecov.library.store.run_table import RunTable
 from scenecov.library.store.vector_table import VectorTable
 
@@ -29,6 +31,7 @@ class Store:
         self.folders, self.run = FolderTable(self.database), RunTable(self.database)
         self.models, self.vectors = ModelTable(self.database), VectorTable(self.database)
         self.labels, self.columns = LabelTable(self.database), Columns(self.database, self.vectors)
+        self.lessons, self.removals = LessonTable(self.database), RemovalTable(self.database)
 
     def _rebuild_columns(self) -> None:
         with suppress(InputError, OSError):  # without them, a search is only slower

@@ -1,5 +1,6 @@
 """The user's own work: labels, categories, and a small copy of each photo that they are about."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -7,6 +8,15 @@ from pathlib import Path
 from scenecov.library.records import Array, ModelInfo, Painting
 from scenecov.library.store.blobs import key_path, pack_vector, path_key, unpack_vector
 from scenecov.library.store.database import Table
+
+
+def painting_text(painting: Painting) -> str:
+    return json.dumps([painting.grid, [[*cell, concept] for cell, concept in painting.cells.items()]])
+
+
+def text_painting(text: str) -> Painting:
+    (rows, cols), cells = json.loads(text)
+    return Painting({(row, col): concept for row, col, concept in cells}, (rows, cols))
 
 
 class LabelTable(Table):
@@ -31,14 +41,14 @@ class LabelTable(Table):
         self._database.run("UPDATE kept_photos SET path = ? WHERE digest = ?", path_key(path), digest)
 
     def release(self, digest: str) -> None:
-        """Drop a photo's copy, unless a label or a category needs it."""
-        needed = "SELECT 1 FROM labels WHERE digest = :digest UNION ALL SELECT 1 FROM examples WHERE digest = :digest"
-        if self._database.value(f"{needed} LIMIT 1", digest=digest) is None:
+        """Drop a photo's copy, unless a label, a category or a removal needs it."""
+        uses = (f"SELECT 1 FROM {table} WHERE digest = ? LIMIT 1" for table in ("labels", "examples", "removals"))
+        if not any(self._database.value(query, digest) for query in uses):
             self.forget(digest)
 
     def forget(self, digest: str) -> None:
         """Drop all that the user did with a photo."""
-        for table in ("labels", "examples", "example_vectors", "kept_photos"):
+        for table in ("labels", "examples", "example_vectors", "lesson_labels", "removals", "kept_photos"):
             self._database.run(f"DELETE FROM {table} WHERE digest = ?", digest)
 
     def painting(self, digest: str) -> Painting | None:
@@ -51,6 +61,10 @@ class LabelTable(Table):
             return None
         cells = {(row["row"], row["col"]): row["concept"] for row in rows}
         return Painting(cells, (rows[0]["grid_rows"], rows[0]["grid_cols"]))
+
+    def paintings(self) -> dict[str, Painting]:
+        """By digest."""
+        return {digest: painting for digest in self.labelled() if (painting := self.painting(digest))}
 
     def paint(self, digest: str, painting: Painting) -> None:
         """Replace a kept photo's labels."""
@@ -76,6 +90,21 @@ class LabelTable(Table):
 
     def categories(self) -> list[str]:
         return self._database.column("SELECT DISTINCT category FROM examples")
+
+    def examples(self) -> dict[str, list[str]]:
+        """The digests of each category's examples, in the order that they were added."""
+        found = defaultdict(list)
+        if self._database.exists:
+            for row in self._database.rows("SELECT category, digest FROM examples ORDER BY category, rowid"):
+                found[row["category"]].append(row["digest"])
+        return dict(found)
+
+    def example_photos(self, category: str) -> list[int]:
+        """The ids of those of its examples that are in the index."""
+        return self._database.column("SELECT id FROM examples JOIN photos USING (digest) WHERE category = ?", category)
+
+    def rename_category(self, old: str, new: str) -> None:
+        self._database.run("UPDATE examples SET category = ? WHERE category = ?", new, old)
 
     def categories_of(self, digest: str) -> list[str]:
         return self._database.column("SELECT category FROM examples WHERE digest = ?", digest)

@@ -57,6 +57,13 @@ ALTER TABLE photos ADD COLUMN width INTEGER;
 ALTER TABLE kept_photos ADD COLUMN grid_rows INTEGER NOT NULL DEFAULT 10;
 ALTER TABLE kept_photos ADD COLUMN grid_cols INTEGER NOT NULL DEFAULT 10;
 DROP TABLE gone;
+CREATE TABLE lesson_labels (
+    model INTEGER, digest TEXT, painting TEXT NOT NULL, undone INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (model, digest)
+);
+CREATE TABLE removals (
+    id INTEGER, digest TEXT, category TEXT, painting TEXT, time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    PRIMARY KEY (id, digest)
+);
 CREATE TABLE packed_models (
     folder TEXT, name TEXT, part INTEGER, content BLOB NOT NULL, PRIMARY KEY (folder, name, part)
 );

@@ -1,33 +1,79 @@
-// The address is the page's whole state, so Back and bookmarks work.
+// The page's one state. Controls change it with go(), and are drawn from it, so Back and bookmarks work.
 
-export const address = () => new URLSearchParams(location.search);
+import { draw } from "./drawing.js";
 
-export function searchPart() {
-  const parameters = address();
-  parameters.delete("photo");
-  return parameters.toString();
-}
+const SEARCH = ["q", "paint", "grid", "like", "unlike", "folder", "after", "before"]; // these decide the results
+const PHOTO = ["edit", "word"]; // these last while one photo is open
+const KEYS = [...SEARCH, "typed", "open", "side", "teach", "photo", "show", ...PHOTO];
 
-// Each change is a value, a list of values, or null to remove the key.
-export function go(changes, replace = false) {
-  const parameters = address();
+let current = new URLSearchParams(location.search);
+let lastGesture = null;
+
+const only = (keys, parameters) =>
+  new URLSearchParams(keys.flatMap((key) => parameters.getAll(key).map((value) => [key, value])));
+
+export const address = {
+  get: (key) => current.get(key) ?? "",
+  all: (key) => current.getAll(key),
+  has: (key) => Boolean(current.get(key)),
+  search: () => only(SEARCH, current).toString(),
+  words: () => current.get("typed") ?? current.get("q") ?? "", // what the box holds, whether submitted or not
+};
+
+function changed(parameters, changes) {
+  const next = new URLSearchParams(parameters);
   for (const [key, values] of Object.entries(changes)) {
-    parameters.delete(key);
-    for (const value of [values].flat()) if (value) parameters.append(key, value);
+    next.delete(key);
+    for (const value of [values].flat()) if (value) next.append(key, value);
   }
-  if (parameters.toString() !== address().toString()) {
-    history[replace ? "replaceState" : "pushState"](null, "", parameters.size ? `?${parameters}` : location.pathname);
-  }
-  dispatchEvent(new Event("address"));
+  return only(KEYS, next);
 }
 
-// Photos join the liked or the unliked ones, and leave the other list.
+function write(method, parameters, place) {
+  try {
+    history[method](place, "", parameters.size ? `?${parameters}` : location.pathname);
+  } catch {
+    // Safari allows only so many changes a second. The next one writes the whole address again.
+  }
+}
+
+// Each change is a value, a list of values, or null to remove the key. Any change of the search submits the box too.
+// Changes that follow each other in one gesture, such as typing a date, are one step for Back.
+export function go(changes, { replace = false, gesture = null } = {}) {
+  const implied = {};
+  if (SEARCH.some((key) => key in changes)) Object.assign(implied, { q: address.words().trim(), typed: null });
+  if ("photo" in changes) for (const key of PHOTO) implied[key] = null;
+  const [before, searchBefore] = [changed(current, { typed: null }), address.search()];
+  current = changed(current, { ...implied, ...changes });
+  const isNewSearch = address.search() !== searchBefore;
+  if (isNewSearch) current.delete("open");
+
+  const place = isNewSearch ? null : history.state;
+  const isStep = changed(current, { typed: null }).toString() !== before.toString();
+  if (isStep && !replace && !(gesture && gesture === lastGesture)) {
+    write("replaceState", before, history.state);
+    write("pushState", current, place);
+  } else write("replaceState", current, place);
+  if (isStep) lastGesture = gesture;
+  draw();
+}
+
+export const endGesture = () => (lastGesture = null);
+
+// How far down the results this step of the history is: { top, count }.
+export const place = () => history.state ?? { top: 0, count: 0 };
+export const setPlace = (place) => write("replaceState", current, place);
+
+// Photos join the liked or the unliked ones, or with no verdict neither.
 export function judge(ids, verdict) {
-  const [like, unlike] = ["like", "unlike"].map((key) => [
-    ...address().getAll(key).filter((id) => !ids.includes(id)),
-    ...(key === verdict ? ids : []),
-  ]);
-  go({ like, unlike, photo: null });
+  const others = (key) => address.all(key).filter((id) => !ids.includes(id));
+  const [like, unlike] = ["like", "unlike"].map((key) => [...others(key), ...(key === verdict ? ids : [])]);
+  go({ like, unlike, photo: null, teach: null });
 }
 
-addEventListener("popstate", () => dispatchEvent(new Event("address")));
+history.scrollRestoration = "manual";
+addEventListener("popstate", () => {
+  current = new URLSearchParams(location.search);
+  endGesture();
+  draw();
+});

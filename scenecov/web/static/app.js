@@ -1,38 +1,34 @@
-// Starts the page, and takes dropped or chosen photos as examples.
+// Starts the page. The address (address.js) and the server's answers (server.js) are all that it is drawn from.
 
-import { judge } from "./address.js";
-import { api, index, loadIndex } from "./api.js";
-import { $, toast } from "./dom.js";
+import "./results.js";
 import "./querybox.js";
-import { refresh } from "./teach.js";
+import "./summary.js";
+import "./filters.js";
+import "./layout.js";
+import "./folders.js";
+import "./grid.js";
+import "./examples.js";
+import "./teach.js";
+import "./viewer.js";
+import { draw } from "./drawing.js";
+import { index, onHeard, refresh } from "./server.js";
+import { toast } from "./toast.js";
 
-async function searchLike(files) {
-  for (const file of files) {
-    if (file.size > index.maxUpload) return toast(`${file.name} is over the limit of ${index.maxUpload / 1e6} MB.`);
-    const { example } = await api(`example?${new URLSearchParams({ name: file.name })}`, "POST", file);
-    sessionStorage.setItem(example, file.name);
-    judge([example], "like");
-  }
-}
-
-$("choose").onclick = () => $("upload").click();
-$("upload").onchange = ({ target }) => searchLike([...target.files]).finally(() => (target.value = ""));
-addEventListener("paste", ({ clipboardData }) => searchLike([...clipboardData.files]));
-addEventListener("dragover", (event) => {
-  event.preventDefault();
-  $("drop").hidden = !event.dataTransfer.types.includes("Files");
-});
-addEventListener("dragleave", ({ relatedTarget }) => relatedTarget || ($("drop").hidden = true));
-addEventListener("drop", (event) => {
-  event.preventDefault();
-  $("drop").hidden = true;
-  searchLike([...event.dataTransfer.files]);
-});
-
-for (const button of document.querySelectorAll("dialog .close")) button.onclick = () => button.closest("dialog").close();
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   toast(event.reason.message);
 });
 
-loadIndex().then(refresh);
+// A picture that failed is asked for again, once for each change of what the server says.
+const failedPictures = new Set();
+let triedAt = null;
+addEventListener("error", ({ target }) => target instanceof HTMLImageElement && failedPictures.add(target), true);
+onHeard(() => {
+  if (triedAt === index.stamp) return;
+  triedAt = index.stamp;
+  for (const picture of failedPictures) if (picture.isConnected && picture.src) picture.src = picture.src;
+  failedPictures.clear();
+});
+
+draw();
+refresh();

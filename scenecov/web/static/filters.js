@@ -1,104 +1,94 @@
-// The side panel. Sliders and categories rewrite the query's words, and follow how the server read them.
+// The side panel's categories, amounts and dates. The first two change the query's words, and show how they were read.
 
-import { address, go } from "./address.js";
-import { index } from "./api.js";
-import { $, isPressed, make, press } from "./dom.js";
-import { Brushes, Regions, colored } from "./regions.js";
+import { address, endGesture, go } from "./address.js";
+import { colored, look } from "./colors.js";
+import { $, fill, isPressed, make, press } from "./dom.js";
+import { draw, onDraw } from "./drawing.js";
+import { isCurrent, results } from "./results.js";
+import { index } from "./server.js";
+import { countText } from "./summary.js";
+import { changeWords, isChangingWords } from "./words.js";
 
-const brushes = new Brushes($("layout-brushes"));
-const layout = new Regions($("layout"), "Layout: arrows move, Space paints", brushes, (painted) => {
-  const bits = (name) => painted.reduce((sum, here, place) => (here === name ? sum | (1n << BigInt(place)) : sum), 0n);
-  const paint = [...new Set(painted)].filter(Boolean).map((name) => `${name}:${bits(name).toString(16)}`);
-  const grid = layout.grid.join("x");
-  go({ paint, grid: paint.length && grid !== index.defaultGrid.join("x") ? grid : null });
-});
-const sliders = new Map();
-let parts = [];
+const NO = 2; // percent: less than this is none
+let inHand = null; // the slider or date that is being changed, which drawing leaves alone
 
-export function rewrite(dropped, part = null) {
-  parts = [...parts.filter((old) => !dropped(old)), ...(part ? [part] : [])];
-  go({ q: parts.map(({ text }) => text).join(", ") });
+function amountText(low, high) {
+  if (high >= 100) return low ? `≥ ${low}%` : "any";
+  return low ? `${low}–${high}%` : `< ${high}%`;
 }
 
-function slider(concept) {
-  const ends = ["least", "most"].map((end) => make("input", { type: "range", min: 0, max: 100, "aria-label": `${concept}, at ${end} percent` }));
-  const track = colored(make("span", { className: "range" }, ...ends), concept);
-  const [value, none] = [make("output"), make("button", { "aria-label": `No ${concept}` }, "No")];
-  const current = () => ends.map((end) => Number(end.value));
-  const show = (low, high) => {
-    [ends[0].value, ends[1].value] = [low, high];
-    ends[0].style.zIndex = low > 50 ? 1 : 0; // at either end of the track, the thumb that can move lies on top
-    track.style.setProperty("--low", `${low}%`);
-    track.style.setProperty("--high", `${high}%`);
-    value.textContent = high < 100 ? (low ? `${low}–${high}%` : `< ${high}%`) : low ? `≥ ${low}%` : "any";
-    press(none, !low && high <= 2);
+function showAmount(row, low, high) {
+  const [least, most] = row.querySelectorAll("input");
+  [least.value, most.value] = [low, high];
+  least.style.zIndex = low > 50 ? 1 : 0; // at either end of the track, the thumb that can move lies on top
+  row.style.setProperty("--low", `${low}%`);
+  row.style.setProperty("--high", `${high}%`);
+  row.querySelector("output").textContent = amountText(low, high);
+  press(row.querySelector("button"), !low && high <= NO);
+}
+
+function amountRow({ name: concept, color }) {
+  const [least, most] = ["least", "most"].map((end) =>
+    make("input", { type: "range", min: 0, max: 100, onblur: endGesture, "aria-label": `${concept}, at ${end} percent` }));
+  const none = make("button", { "aria-label": `No ${concept}` }, "No");
+  const track = colored(make("span", { className: "range" }, least, most), color);
+  const row = make("div", { className: "amount" }, make("span", { title: concept }, concept), track, make("output"), none);
+  const slide = (low, high) => {
+    inHand = row;
+    showAmount(row, low, high);
   };
-  const send = (low, high) => {
-    const below = low ? `${concept} = ${low}-${high}%` : high <= 2 ? `no ${concept}` : `${concept} < ${high}%`;
-    const text = high < 100 ? below : low ? `${concept} > ${low}%` : null;
-    rewrite((part) => part.concept === concept, text && { text, concept });
+  const submit = (options) => {
+    inHand = null;
+    return changeWords({ amount: { concept, low: least.valueAsNumber, high: most.valueAsNumber } }, options);
   };
-  ends[0].oninput = () => show(Math.min(current()[0], current()[1] - 1), current()[1]);
-  ends[1].oninput = () => show(current()[0], Math.max(current()[1], current()[0] + 1, 2));
-  for (const end of ends) end.onchange = () => send(...current());
-  none.onclick = () => send(0, isPressed(none) ? 100 : 2);
-  sliders.set(concept, show);
-  return make("div", { className: "amount" }, make("span", { title: concept }, concept), track, value, none);
-}
-
-function categoryChoice(name) {
-  const button = make("button", { value: name }, name);
-  button.onclick = () => {
-    press(button, !isPressed(button));
-    const categories = [...$("categories").children].filter(isPressed).map((chosen) => chosen.value);
-    rewrite((part) => part.categories, categories.length ? { text: categories.join(" or "), categories } : null);
+  least.oninput = () => slide(Math.min(least.valueAsNumber, most.valueAsNumber - 1), most.valueAsNumber);
+  most.oninput = () => slide(least.valueAsNumber, Math.max(most.valueAsNumber, least.valueAsNumber + 1, NO));
+  least.onchange = most.onchange = ({ target }) => submit({ gesture: target });
+  none.onclick = () => {
+    slide(0, isPressed(none) ? 100 : NO);
+    return submit();
   };
-  return button;
+  showAmount(row, 0, 100);
+  return row;
 }
 
-export function follow(read = parts) {
-  parts = read;
-  for (const [concept, show] of sliders) {
-    const own = parts.filter((part) => part.concept === concept);
-    show(Math.round(Math.max(0, ...own.map((part) => part.low ?? 0))), Math.round(Math.min(100, ...own.map((part) => part.high ?? 100))));
-  }
-  for (const button of $("categories").children) press(button, parts.some((part) => part.categories?.includes(button.value)));
+function drawWordControls() {
+  const choice = ([name, title]) => make("button", { value: name, onclick: () => changeWords({ category: name }) }, title);
+  const buttons = fill($("categories"), index.categories, choice);
+  const rows = fill($("amounts"), index.concepts.map(look), amountRow);
+  if (!isCurrent() || isChangingWords()) return; // they keep what the user set until the new words have been read
+  for (const button of buttons) press(button, results.parts.some((part) => part.categories.includes(button.value)));
+  rows.forEach((row, place) => {
+    const own = results.parts.filter((part) => part.concept === index.concepts[place]);
+    const [low, high] = [Math.max(0, ...own.map((part) => part.low)), Math.min(100, ...own.map((part) => part.high))];
+    if (row !== inHand) showAmount(row, Math.round(low), Math.round(high));
+  });
 }
 
-// A layout keeps the grid that it was painted on, so a bookmark outlives a change of model.
-function layoutGrid() {
-  if (!address().has("paint")) return index.grid;
-  const stated = address().get("grid")?.match(/^([1-9]\d{0,2})x([1-9]\d{0,2})$/);
-  return stated ? stated.slice(1).map(Number) : index.defaultGrid;
+function letGo() {
+  inHand = null;
+  endGesture();
+  draw();
 }
 
-function followAddress() {
-  layout.setGrid(layoutGrid());
-  const painted = layout.cells.map(() => null);
-  for (const entry of address().getAll("paint")) {
-    const [, name, bits] = entry.match(/^(.+):([0-9a-f]+)$/) ?? [];
-    painted.forEach((_, place) => bits && (BigInt(`0x${bits}`) >> BigInt(place)) & 1n && (painted[place] = name));
-  }
-  layout.show(painted);
-  for (const key of ["folder", "after", "before"]) if ($(key) !== document.activeElement) $(key).value = address().get(key) ?? "";
+for (const key of ["after", "before"]) {
+  const field = $(key);
+  field.onkeydown = () => (inHand = field);
+  field.onchange = () => field.validity.valid && go({ [key]: field.value }, { gesture: field }); // not the year 20
+  field.onblur = letGo;
+  onDraw(() => {
+    const differs = field.value !== address.get(key) || field.validity.badInput;
+    if (field !== inHand && differs) field.value = address.get(key);
+  });
 }
 
-addEventListener("address", followAddress);
-addEventListener("index", () => {
-  sliders.clear();
-  $("amounts").replaceChildren(...Object.keys(index.concepts).map(slider));
-  $("categories").replaceChildren(...index.categories.map(categoryChoice));
-  $("folders").replaceChildren(...index.folders.map((value) => make("option", { value })));
+addEventListener("popstate", letGo);
+$("toggle-side").onclick = () => go({ side: address.has("side") ? null : "1" }, { replace: true });
+$("close-side").onclick = () => go({ side: null }, { replace: true });
+
+onDraw(() => {
   $("side").inert = $("ask").inert = $("choose").disabled = !index.count;
-  brushes.show(Object.keys(index.concepts));
-  follow();
-  followAddress();
+  $("toggle-side").setAttribute("aria-expanded", address.has("side"));
+  $("close-side").textContent = isCurrent() && countText() ? `Show ${countText()}` : countText() || "Close";
+  drawWordControls();
 });
-
-layout.setEditable(true);
-for (const key of ["folder", "after", "before"]) $(key).onchange = () => go({ [key]: $(key).value.trim() });
-$("clear-layout").onclick = () => go({ paint: null, grid: null });
-$("toggle-side").onclick = ({ target }) => {
-  target.setAttribute("aria-expanded", target.getAttribute("aria-expanded") !== "true");
-  scrollTo(0, 0);
-};

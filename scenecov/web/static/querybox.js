@@ -1,64 +1,101 @@
-// The query box and its suggestions.
+// The query box, and suggestions for the word at its cursor.
 
 import { address, go } from "./address.js";
-import { index } from "./api.js";
 import { $, make } from "./dom.js";
+import { onDraw } from "./drawing.js";
+import { Answer, index, refresh } from "./server.js";
 
 const GRAMMAR = ["no", "some", "lots of", "mostly", "at the top", "at the bottom", "on the left", "on the right", "in the middle"];
-const box = $("query");
-const list = $("suggestions");
+const MOST = 7;
+const [box, list] = [$("query"), $("suggestions")];
+const vocabulary = new Answer();
 let active = -1;
 
-function offer(options) {
+// Each known word, with a note on what it means.
+function knownWords() {
+  const { meanings = [], common = [] } = vocabulary.value ?? {};
+  const titles = new Map(index.categories);
+  const notes = new Map([...GRAMMAR, ...common].map((word) => [word, ""]));
+  const builtIn = meanings.filter(([word]) => (titles.get(word) ?? word) === word).map(([word, name]) => {
+    const [kind, title] = titles.has(name) ? ["category", titles.get(name)] : ["concept", name];
+    notes.delete(word);
+    return [word, title === word ? kind : `${kind} ${title}`];
+  });
+  return [...builtIn, ...notes];
+}
+
+function wordAtCursor() {
+  const [typed] = box.value.slice(0, box.selectionEnd).match(/[\p{L}\p{N}]*$/u);
+  const [rest] = box.value.slice(box.selectionEnd).match(/^[\p{L}\p{N}]*/u);
+  return { typed, start: box.selectionEnd - typed.length, end: box.selectionEnd + rest.length };
+}
+
+function use(word) {
+  const { start, end } = wordAtCursor();
+  box.setRangeText(end === box.value.length ? `${word} ` : word, start, end, "end");
+  go({ typed: box.value });
+  offer([]);
+}
+
+function suggest() {
+  const typed = wordAtCursor().typed.toLowerCase();
+  offer(typed ? knownWords().filter(([word]) => word.toLowerCase().startsWith(typed)).slice(0, MOST) : []);
+}
+
+function offer(words) {
+  const option = ([word, note], place) => make("li", {
+    role: "option",
+    id: `suggestion-${place}`,
+    onmousedown: (event) => event.preventDefault(), // the box keeps the focus
+    onclick: () => use(word),
+  }, word, note ? make("small", {}, note) : null);
   active = -1;
-  list.replaceChildren(...options);
-  list.hidden = !options.length;
+  list.replaceChildren(...words.map(option));
+  list.hidden = !words.length;
   box.setAttribute("aria-expanded", !list.hidden);
   box.removeAttribute("aria-activedescendant");
 }
 
+function highlight(step) {
+  const options = [...list.children];
+  active = active < 0 && step < 0 ? options.length - 1 : (active + step + options.length) % options.length;
+  options.forEach((option, place) => option.setAttribute("aria-selected", place === active));
+  box.setAttribute("aria-activedescendant", options[active].id);
+}
+
 box.oninput = () => {
-  const [typed] = box.value.match(/[\p{L}\p{N}]*$/u);
-  const fitting = [...Object.keys(index.words), ...GRAMMAR].filter((word) => typed && word.toLowerCase().startsWith(typed.toLowerCase()));
-  offer(fitting.slice(0, 7).map((word, place) => {
-    const name = GRAMMAR.includes(word) ? null : index.words[word];
-    const meaning = name && `${index.categories.includes(name) ? "category" : "concept"}${name === word ? "" : ` ${name}`}`;
-    const option = make("li", { role: "option", id: `suggestion-${place}` }, word, meaning && make("small", {}, meaning));
-    option.onmousedown = (event) => event.preventDefault(); // the box keeps the focus
-    option.onclick = () => {
-      box.value = `${box.value.slice(0, -typed.length)}${word} `;
-      offer([]);
-    };
-    return option;
-  }));
-  if (!box.value) go({ q: null });
+  go(box.value ? { typed: box.value } : { q: null });
+  suggest();
 };
 
 box.onkeydown = (event) => {
-  const options = [...list.children];
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!options.length) return;
-  if (step) {
-    active = (Math.max(active, step < 0 ? 0 : -1) + step + options.length) % options.length;
-    options.forEach((option, place) => option.setAttribute("aria-selected", place === active));
-    box.setAttribute("aria-activedescendant", options[active].id);
-  } else if (event.key === "Escape") offer([]);
-  else if (["Enter", "Tab"].includes(event.key) && active >= 0) options[active].click();
+  if (list.hidden) return;
+  if (event.key === "ArrowDown") highlight(1);
+  else if (event.key === "ArrowUp") highlight(-1);
+  else if (event.key === "Escape") offer([]);
+  else if (["Enter", "Tab"].includes(event.key) && active >= 0) list.children[active].click();
   else return;
   event.preventDefault();
 };
 
+box.onkeyup = ({ key }) => ["ArrowLeft", "ArrowRight", "Home", "End"].includes(key) && !list.hidden && suggest();
+box.onclick = () => !list.hidden && suggest();
 box.onblur = () => offer([]);
 
 $("ask").onsubmit = (event) => {
   event.preventDefault();
   offer([]);
+  if (box.value.trim() === address.get("q")) refresh();
   go({ q: box.value.trim() });
 };
 
-let shown;
-addEventListener("address", () => {
-  const words = address().get("q") ?? "";
-  if (words !== shown) box.value = shown = words;
-  document.title = words ? `${words} · scenecov` : "scenecov";
+onDraw(() => {
+  if (box.value !== address.words()) {
+    box.value = address.words();
+    offer([]);
+  }
+  box.placeholder = index.freeWords ? "a dog on a beach, no people" : "mountains with lots of foliage, no rocks";
+  $("unsent").hidden = address.words().trim() === address.get("q").trim();
+  document.title = address.has("q") ? `${address.get("q")} · scenecov` : "scenecov";
+  vocabulary.follow(index.count ? "words" : null, JSON.stringify([index.model, index.categories]));
 });

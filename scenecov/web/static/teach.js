@@ -1,95 +1,99 @@
-// Training on the user's labels, previewing the lesson, and applying or undoing it.
+// The Teach dialog: the user's labels, the preview of a lesson, and the lessons that are applied.
 
-import { go } from "./address.js";
-import { api, index, loadIndex, thumbnail } from "./api.js";
-import { $, make, percent, plural, toast } from "./dom.js";
-import { Regions, newColors } from "./regions.js";
-import { edit, saving } from "./viewer.js";
+import { address, go } from "./address.js";
+import { card } from "./cards.js";
+import { drawCategories } from "./categories.js";
+import { $, fill, make, onLeaving, plural, say, showDialog, singleClick } from "./dom.js";
+import { draw, onDraw } from "./drawing.js";
+import { duration, isBusy, startJob } from "./jobs.js";
+import { Answer, index, refresh, send } from "./server.js";
+import { hasUnsaved } from "./strokes.js";
 
-let draft = null;
-let watching = null;
+const NOTHING = { labelled: [], lessons: [], categories: [], removals: [], unapplied: 0, away: 0, draft: null };
+const teaching = new Answer();
+let isTraining = false;
+let wantsPreviewInView = false;
 
-function duration(seconds) {
-  if (seconds < 90) return plural(Math.max(1, Math.round(seconds)), "second");
-  return seconds < 5400 ? plural(Math.round(seconds / 60), "minute") : `${(seconds / 3600).toFixed(1)} hours`;
-}
+const onPhotos = (counts) => counts.map(([name, count]) => `${name} on ${plural(count, "photo")}`).join(" · ");
 
-// A photo that opens for labelling, with the regions that the lesson gives to a taught concept.
-function card(id, regions = null) {
-  const frame = make("div", { className: "frame" }, make("img", { src: thumbnail(id), alt: "Label this photo" }));
-  if (regions) {
-    const overlay = frame.appendChild(make("div", { className: "regions", "aria-hidden": true }));
-    const taught = new Regions(overlay, "Taught regions");
-    taught.setGrid(draft.grid);
-    taught.show(regions.map((name) => (draft.taught.includes(name) ? name : null)));
-  }
-  const open = () => {
-    $("teach").close();
-    edit(true);
-    go({ photo: id });
-  };
-  return make("li", {}, make("button", { onclick: open }, frame));
-}
-
-export async function refresh() {
-  const { labelled, colors, categories, undoable, job } = await api("teaching");
-  for (const [name, color] of Object.entries(colors)) newColors.set(name, color);
-  const counts = Object.keys(colors).map((name) => `${name} on ${plural(Object.values(labelled).filter((names) => names.includes(name)).length, "photo")}`);
-  $("label-counts").textContent = counts.join(" · ") || "None yet.";
-  if ($("teach").open && !watching) $("labelled").replaceChildren(...Object.keys(labelled).map((id) => card(id)));
-  $("train").disabled = !counts.length || job.running;
-  $("export").hidden = !counts.length;
-  $("undo-lesson").hidden = !undoable || job.running;
-  $("own").hidden = !categories.length;
-  $("own-categories").replaceChildren(...categories.map((name) => make("button", { onclick: () => forget(name), "aria-label": `Remove ${name}` }, name, " ✕")));
-  showJob(job);
-}
-
-function showJob(job) {
-  const [bar, text] = $("job").children;
-  $("job").hidden = !job.running;
-  $("job-badge").textContent = job.running ? percent(job.total ? job.done / job.total : 0) : "";
-  bar.value = job.total ? job.done / job.total : 0;
-  text.textContent = job.total ? `${job.done.toLocaleString()} of ${plural(job.total, "photo")}, about ${duration(job.left)} left. You can go on searching.` : "Starting…";
-  const ended = watching && !job.running;
-  clearTimeout(watching);
-  watching = job.running ? setTimeout(refresh, 500) : null;
-  if (ended) loadIndex().then(() => toast(job.error ?? "Done. Searches now use it."));
-}
-
-async function forget(name) {
-  await api(`categories?${new URLSearchParams({ name })}`, "DELETE");
-  await Promise.all([loadIndex(), refresh()]);
-}
-
-async function start(path) {
-  $("draft").hidden = $("undo-lesson").hidden = true;
-  await api(path, "POST");
-  showJob({ running: true });
-}
-
-$("open-teach").onclick = $("to-teach").onclick = async () => {
-  go({ photo: null });
-  $("draft").hidden = true;
-  $("teach").showModal();
-  await saving;
-  await refresh();
-};
-
-$("train").onclick = async ({ target }) => {
-  const label = target.textContent;
-  [target.textContent, target.disabled] = ["Training…", true];
+async function train() {
+  isTraining = true;
+  draw();
   try {
-    draft = await api("train", "POST");
+    await send("train");
+    wantsPreviewInView = true;
   } finally {
-    [target.textContent, target.disabled] = [label, false];
+    isTraining = false;
+    draw();
   }
-  for (const key of ["preview", "unsure"]) $(key).replaceChildren(...draft[key].map(({ id, regions }) => card(id, regions)));
-  if (!draft.preview.length) $("preview").append(make("li", { className: "hint" }, "None of the sampled photos changes."));
+}
+
+function drawLabels({ labelled, unapplied, unfinished }) {
+  const names = [...new Set(labelled.flatMap(({ concepts }) => concepts))];
+  const counts = names.map((name) => [name, labelled.filter(({ concepts }) => concepts.includes(name)).length]);
+  $("label-counts").textContent = onPhotos(counts) || "None yet. Open a photo and choose Correct regions, to fix it or to paint a new concept.";
+  const stopped = unfinished ? " The last lesson was stopped before it was applied." : "";
+  say($("unapplied"), unapplied && !isBusy() && `Not applied yet: your labels on ${plural(unapplied, "photo")}.${stopped}`);
+  fill($("labelled"), labelled.map(({ id, name }) => ({ id, name })), card);
+  $("train").disabled = !labelled.length || isTraining || isBusy() || hasUnsaved();
+  $("train").textContent = isTraining ? "Training…" : "Train and preview";
+  $("export").hidden = !labelled.length;
+}
+
+function drawDraft({ draft }) {
+  $("draft").hidden = !draft || isBusy() || isTraining;
+  if ($("draft").hidden) return;
+  $("preview-title").textContent = `Preview: where the lesson newly finds ${draft.fresh.join(", ")}`;
+  for (const key of ["preview", "unsure"]) fill($(key), draft[key].map((photo) => ({ ...photo, grid: draft.grid })), card);
+  $("no-change").hidden = draft.preview.length > 0;
   $("unsure-title").hidden = !draft.unsure.length;
-  $("estimate").textContent = `About ${duration(draft.seconds)} for ${plural(index.count, "photo")}, in the background. It can be undone.`;
-  $("draft").hidden = false;
-  $("apply").focus();
-};
-$("apply").onclick = () => start(`apply/${draft.draft}`);
-$("undo-lesson").onclick = () => start("undo");
+  $("apply").disabled = !draft.isCurrent;
+  $("apply").onclick = singleClick(() => startJob(`apply/${draft.id}`));
+  $("estimate").textContent = draft.isCurrent
+    ? `About ${duration(draft.seconds)} for ${plural(index.count, "photo")}, in the background. It can be undone.`
+    : "Your labels have changed since this preview. Train again.";
+  if (wantsPreviewInView && !teaching.isLoading) {
+    wantsPreviewInView = false;
+    $("apply").focus();
+  }
+}
+
+function lessonText({ photos, newConcepts }) {
+  return onPhotos(photos) || newConcepts.join(", ") || "changes to your earlier labels";
+}
+
+function undoText(lesson) {
+  const lost = lesson.newConcepts.length ? ` Searches will lose the concept ${lesson.newConcepts.join(", ")}.` : "";
+  return `Undo takes away the last one: ${lessonText(lesson)}.${lost} Your labels stay.`;
+}
+
+function drawLessons({ lessons }) {
+  const last = lessons.at(-1);
+  fill($("lessons"), lessons, (lesson) => make("li", {}, lessonText(lesson)));
+  $("undo-text").textContent = last ? undoText(last) : "None. Searches use the model as it came.";
+  $("undo-lesson").hidden = !last;
+  $("undo-lesson").disabled = isBusy();
+  $("undo-lesson").onclick = singleClick(() => startJob(`undo/${last.id}`));
+}
+
+function awayText({ away }) {
+  return away && `The files of ${plural(away, "photo")} are not there now, so a lesson will use their thumbnails, ` +
+    "which is less exact. Plug the drive in first if you can.";
+}
+
+$("open-teach").onclick = () => go({ teach: "1" });
+$("train").onclick = train;
+$("teach-retry").onclick = refresh;
+onLeaving($("teach"), () => go({ teach: null }));
+
+onDraw(() => {
+  const isOpen = address.has("teach") && ($("teach").open || !address.has("photo")); // never above an open photo
+  const { value, error } = teaching.follow(isOpen && index.model ? "teaching" : null);
+  showDialog($("teach"), isOpen);
+  say($("teach-error"), error?.message ?? (index.stamp && !index.model && "Index some photos first."));
+  $("teach-retry").hidden = !error;
+  $("teaching").hidden = !value;
+  const facts = value ?? NOTHING;
+  say($("away"), awayText(facts));
+  for (const part of [drawLabels, drawDraft, drawLessons, drawCategories]) part(facts);
+});

@@ -1,121 +1,111 @@
-// One photo, large: why it matched, and the user's own labels on it.
+// One photo, large: what is in it, and why it matched.
 
-import { address, go, judge, searchPart } from "./address.js";
-import { api, thumbnail } from "./api.js";
-import { $, isPressed, make, percent, press, toast } from "./dom.js";
-import { Brushes, Regions, colored, conceptNames, newColors, shortName, swatch } from "./regions.js";
-import { shown } from "./results.js";
+import { address, go, judge } from "./address.js";
+import { colored, look } from "./colors.js";
+import { drawCorrecting } from "./correcting.js";
+import { $, fill, hasModifier, make, onLeaving, percent, say, showDialog } from "./dom.js";
+import { draw, onDraw } from "./drawing.js";
+import { focusPhoto } from "./grid.js";
+import { drawOverlay } from "./overlay.js";
+import { results, shownPhotos, wantMore } from "./results.js";
+import { Answer, index, refresh, thumbnail } from "./server.js";
 
-const brushes = new Brushes($("label-brushes"));
-const regions = new Regions($("overlay"), "The photo's regions", brushes, (painted, before) => {
-  strokes.push(before);
-  save(painted);
-});
-let [current, strokes] = [null, []];
-const latest = new Map(); // a save that a later stroke has overtaken is not sent
-export let saving = Promise.resolve(); // saves go one at a time, so the last stroke is the one that stays
+const AREA_NAMES = { 1: ["all"], 2: ["top", "bottom"], 3: ["top", "middle", "bottom"] };
+const LOOKAHEAD = 10; // photos: nearer to the end than this, more are read
+const details = new Answer();
+let pictured = null; // what the picture was last asked for
 
-function save(painted) {
-  const [id, labels] = [current, Object.fromEntries([...painted.entries()].filter(([, name]) => name))];
-  const grid = regions.grid;
-  regions.show(painted);
-  $("saved").textContent = "Saving…";
-  latest.set(id, labels);
-  const send = () => latest.get(id) === labels && api(`photos/${id}/labels`, "PUT", { labels, grid });
-  const mine = (saving = saving.then(send).then(
-    () => mine === saving && ($("saved").textContent = "Saved."),
-    (error) => toast(($("saved").textContent = `Not saved: ${error.message}`)),
-  ));
+const openId = () => address.get("photo").match(/^[0-9a-f]{32}$/)?.[0] ?? null;
+
+// The thumbnail at once, and the whole picture when it has come.
+function drawPicture(photo) {
+  const wanted = photo && `api/photos/${photo.id}/picture?${new URLSearchParams({ away: index.offline.length })}`;
+  $("frame").hidden = !photo;
+  if (wanted === pictured) return;
+  pictured = wanted;
+  if (!wanted) return $("picture").removeAttribute("src");
+  $("picture").src = thumbnail(photo.id);
+  make("img", { src: wanted, onload: () => wanted === pictured && ($("picture").src = wanted) });
 }
 
-export function edit(editing) {
-  press($("edit"), editing);
-  $("editing").hidden = !editing;
-  $("overlay").hidden = !editing && !isPressed($("show-overlay"));
-  regions.setEditable(editing);
-  brushes.show(conceptNames());
+function reason([text, isMet, value]) {
+  const mark = make("span", { className: isMet ? "met" : "unmet", role: "img", "aria-label": isMet ? "met" : "not met" }, isMet ? "✓" : "✗");
+  return make("li", {}, mark, make("span", {}, text), make("span", {}, value));
 }
 
-function areaBar(shares, place, all) {
-  const names = { 1: ["all"], 2: ["top", "bottom"], 3: ["top", "middle", "bottom"] }[all.length];
-  const pieces = Object.entries(shares).filter(([, share]) => share >= 0.01).map(([name, share]) => {
-    const text = share > 0.2 ? `${shortName(name)} ${percent(share)}` : share > 0.08 ? shortName(name) : "";
-    const piece = colored(make("span", { title: `${name} ${percent(share)}` }, text), name);
+function areaBar([title, shares]) {
+  const pieces = shares.map(([{ name, color, short }, share]) => {
+    const text = share > 0.2 ? `${short} ${percent(share)}` : short;
+    const piece = colored(make("span", { title: `${name} ${percent(share)}` }, share > 0.08 ? text : ""), color);
     piece.style.flex = `${100 * share} 0 0`;
     return piece;
   });
-  return make("div", { className: "area" }, names?.[place] ?? `area ${place + 1}`, make("div", {}, ...pieces));
+  return make("div", { className: "area" }, title, make("div", {}, ...pieces));
 }
 
-function describe(photo) {
-  $("viewer-name").textContent = $("picture").alt = photo.name;
-  const away = photo.present ? null : "Its file is not there now, so this is the thumbnail. Plug its drive in to see it in full.";
-  const small = photo.fromThumbnail ? "Its regions were named from its thumbnail." : null;
-  $("facts").textContent = [photo.category ?? "no category", photo.taken, away, small].filter(Boolean).join(" · ");
-  $("why").hidden = !photo.reasons.length && !address().has("like");
-  const reasons = [...photo.reasons, ...(address().has("like") ? [["ranked by likeness to your examples", true, ""]] : [])];
-  $("reasons").replaceChildren(...reasons.map(([text, met, value]) =>
-    make("li", {}, make("span", { className: met ? "met" : "unmet", role: "img", "aria-label": met ? "met" : "not met" }, met ? "✓" : "✗"), text, make("span", {}, value))));
-  const present = Object.entries(photo.concepts).filter(([name, share]) => share >= 0.01 || photo.regions.includes(name));
-  $("legend").replaceChildren(...present.sort((a, b) => b[1] - a[1]).map(([name, share]) => make("li", {}, swatch(name), name, make("span", {}, percent(share)))));
-  $("areas").replaceChildren(...photo.areas.map(areaBar));
-  $("paths").replaceChildren(...photo.paths.map((path) => make("div", {}, path)));
-  regions.setGrid(photo.grid);
-  regions.show(photo.labels, photo.regions);
+function drawFacts(photo) {
+  const { name = "", facts = [], paths = [], reasons = [], areas = [], isApplied = true } = photo ?? {};
+  $("viewer-name").textContent = $("picture").alt = name;
+  $("facts").textContent = facts.join(" · ");
+  const byExample = address.has("like") && areas.length ? [["ranked by likeness to your examples", true, ""]] : [];
+  $("why").hidden = !fill($("reasons"), [...reasons, ...byExample], reason).length;
+  $("corrected").hidden = isApplied;
+  const bars = areas.map((shares, place) => [
+    AREA_NAMES[areas.length]?.[place] ?? `area ${place + 1}`,
+    shares.filter(([, share]) => share >= 0.01).map(([concept, share]) => [look(concept), share]),
+  ]);
+  fill($("areas"), bars, areaBar);
+  fill($("paths"), paths, (path) => make("div", {}, path));
+  $("photo-details").hidden = !photo;
+  for (const part of $("viewer").querySelectorAll(".indexed")) part.hidden = !photo || Boolean(photo.hasLeft);
 }
 
-async function follow() {
-  const id = address().get("photo")?.match(/^[0-9a-f]{32}$/)?.[0] ?? null;
-  if (id === current) return;
-  [current, strokes] = [id, []];
-  if (!id) return $("viewer").close();
-  $("picture").src = thumbnail(id);
-  $("saved").textContent = "";
-  regions.show([], []);
-  regions.setEditable(false); // until its labels are here, a stroke would replace them
-  if (!$("viewer").open) $("viewer").showModal();
-  const large = make("img", { src: `api/photos/${id}/picture`, onload: () => id === current && ($("picture").src = large.src) });
-  await saving;
-  const photo = await api(`photos/${id}?${searchPart()}`);
-  if (id !== current) return;
-  edit(isPressed($("edit")));
-  describe(photo);
+// The photo that lies so many places on in the results, if there is one.
+function neighbor(by) {
+  const ids = address.has("teach") ? [] : shownPhotos().map(({ id }) => id);
+  return ids.includes(openId()) ? ids[ids.indexOf(openId()) + by] : undefined;
 }
 
 function step(by) {
-  const next = shown[shown.indexOf(current) + by];
-  if (next) go({ photo: next }, true);
+  if (neighbor(by)) go({ photo: neighbor(by) }, { replace: true });
 }
 
-addEventListener("address", follow);
-$("picture").onload = ({ target }) => {
-  target.parentElement.style.setProperty("--shape", target.naturalWidth / target.naturalHeight);
-  regions.show(regions.painted);
-};
-$("viewer").onclose = () => !$("viewer").open && current && go({ photo: null });
-$("viewer").onkeydown = ({ key, target }) => {
-  if (target.tagName !== "INPUT") step({ ArrowLeft: -1, ArrowRight: 1 }[key]);
+function drawSteps() {
+  $("previous").ariaDisabled = !neighbor(-1); // a disabled button would lose the focus, and with it the arrow keys
+  $("next").ariaDisabled = !neighbor(1);
+  if (neighbor(0) && !neighbor(LOOKAHEAD)) wantMore();
+}
+
+function leave() {
+  const id = openId();
+  go({ photo: null });
+  queueMicrotask(() => id && !address.has("teach") && focusPhoto(id));
+}
+
+onLeaving($("viewer"), leave);
+$("viewer").onkeydown = (event) => {
+  const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (by && !hasModifier(event) && event.target.tagName !== "INPUT") step(by);
 };
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
-$("viewer-like").onclick = () => judge([current], "like");
-$("viewer-unlike").onclick = () => judge([current], "unlike");
-$("edit").onclick = () => edit(!isPressed($("edit")));
-$("show-overlay").onclick = ({ target }) => {
-  press(target, !isPressed(target));
-  edit(false);
-};
-$("undo-stroke").onclick = () => strokes.length && save(strokes.pop());
-$("clear-labels").onclick = () => {
-  strokes.push(regions.painted);
-  save([]);
-};
-$("new-concept").onsubmit = async (event) => {
-  event.preventDefault();
-  const { name, color, error } = await api(`name?${new URLSearchParams({ name: event.target[0].value })}`);
-  if (error) return toast(error);
-  newColors.set(name, color);
-  brushes.chosen = name;
-  brushes.show(conceptNames());
-  event.target.reset();
-};
+$("viewer-like").onclick = () => judge([openId()], "like");
+$("viewer-unlike").onclick = () => judge([openId()], "unlike");
+$("viewer-retry").onclick = refresh;
+$("picture").onload = ({ target }) => $("frame").style.setProperty("--shape", target.naturalWidth / target.naturalHeight);
+new ResizeObserver(draw).observe($("frame"));
+
+onDraw(() => {
+  const id = openId();
+  const { value: photo, error } = details.follow(id && `photos/${id}?${address.search()}`);
+  showDialog($("viewer"), Boolean(id));
+  $("viewer").classList.toggle("editing", address.has("edit"));
+  const moreFailed = id && results.failure && !neighbor(1) && neighbor(0);
+  say($("viewer-error"), error?.message ?? (moreFailed && `The next photos could not be read. ${results.failure}`));
+  $("viewer-retry").hidden = !(moreFailed || (error && !error.isRefusal));
+  drawPicture(photo ?? (neighbor(0) && !error ? { id } : null));
+  drawFacts(photo);
+  drawOverlay(photo);
+  drawCorrecting(photo);
+  drawSteps();
+});

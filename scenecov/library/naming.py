@@ -1,0 +1,33 @@
+"""The names that a user may give to a concept or a category."""
+
+import re
+from collections.abc import Sequence
+
+from scenecov.data.labels import UNLABELLED
+from scenecov.errors import InputError
+from scenecov.library.search.lexicon import forms, tokens
+from scenecov.library.search.parser import GRAMMAR, Language
+
+_LONGEST = 60
+
+
+def known_spelling(name: str, names: Sequence[str]) -> str | None:
+    """The one of ``names`` that a query could not tell from ``name``."""
+    spoken = tokens(name)
+    return next((known for known in names if spoken and spoken in forms(tokens(known) or ("",))), None)
+
+
+def new_name(name: str, language: Language, taken: Sequence[str]) -> str:
+    """``name`` as it is stored. A query must be able to find it, and must not mean something else by it already."""
+    name, spoken = " ".join(name.split()), tokens(name)
+    has_letter = any(re.search(r"[^\W\d]", word) for word in spoken)
+    if not has_letter or not name.isprintable() or len(name) > _LONGEST or re.search("[/+]", name):
+        raise InputError(
+            f"{name[:80]!r} cannot be a name: it needs a letter, at most {_LONGEST} characters, and no / or +."
+        )
+    vocabulary = language.vocabulary()
+    if word := known_spelling(name, list(vocabulary)):
+        raise InputError(f"{name!r} already means {vocabulary[word]} in a query. Choose another name.")
+    if spoken in GRAMMAR or name.casefold() in UNLABELLED or known_spelling(name, taken):
+        raise InputError(f"{name!r} already means something else in a query. Choose another name.")
+    return name.casefold()

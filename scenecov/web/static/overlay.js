@@ -1,0 +1,83 @@
+// Over the open photo: where its concepts are, or where some words are, and the legend for that.
+
+import { address, go } from "./address.js";
+import { look, swatch } from "./colors.js";
+import { $, fill, make, percent, press, say } from "./dom.js";
+import { paintedLayout } from "./layout.js";
+import { results } from "./results.js";
+import { Answer, index } from "./server.js";
+
+const LETTER = 7; // pixels that a letter of a name takes
+const AREA_PER_NAME = 2500; // pixels: a smaller area is not named
+const LEAST_LISTED = 0.02;
+const drawing = new Answer();
+
+// The free words of the search, typed or painted.
+function searchWords() {
+  const painted = index.freeWords ? Object.values(paintedLayout()).filter((name) => !index.concepts.includes(name)) : [];
+  return [...new Set([...results.parts.flatMap((part) => part.words), ...painted])];
+}
+
+// What is shown: "word" for one that was typed here, "search" for the search's, "concepts" or "none".
+function choice() {
+  if (address.has("word") && index.freeWords) return "word";
+  if (["concepts", "none"].includes(address.get("show"))) return address.get("show");
+  return searchWords().length ? "search" : "concepts";
+}
+
+function drawChoices() {
+  const choices = [["concepts", "Concepts"], ["none", "No overlay"]];
+  if (searchWords().length) choices.unshift(["search", searchWords().join(", ")]);
+  if (choice() === "word") choices.unshift(["word", address.get("word")]);
+  const choose = (value) => go(value === "word" ? { edit: null } : { show: value === "search" ? null : value, word: null, edit: null }, { replace: true });
+  const button = ([value, text]) => make("button", { value, onclick: () => choose(value) }, text);
+  for (const element of fill($("overlays"), choices, button)) press(element, element.value === choice() && !address.has("edit"));
+  $("overlay-word").hidden = !index.freeWords;
+}
+
+// Only those that fit, so that they never cover a small picture or a panorama.
+function drawNames(names) {
+  const { clientWidth: width, clientHeight: height } = $("frame");
+  const fits = ({ name, room, area }) => room * width >= LETTER * Math.max(name.length, 5) && area * width * height >= AREA_PER_NAME;
+  fill($("names"), names.filter(fits), ({ name, x, y }) => {
+    const label = make("span", {}, name);
+    Object.assign(label.style, { left: `${100 * x}%`, top: `${100 * y}%` });
+    return label;
+  });
+}
+
+function drawLegend(shares) {
+  const entries = shares.toSorted((one, other) => other[1] - one[1]).map(([name, share]) => [look(name), share < 0.005 && share > 0 ? "<1%" : percent(share)]);
+  fill($("legend"), entries, ([concept, share]) => make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)));
+}
+
+function statusText(words, { value, error, isLoading }) {
+  if (error) return `The overlay could not be drawn. ${error.message}`;
+  if (!value) return isLoading ? "Drawing…" : "";
+  const missing = words.filter((word) => !value.drawn.includes(word));
+  return missing.length ? `No part of this photo is clearly “${missing.join("” or “")}”.` : "";
+}
+
+// `photo` is null until the details of the open photo are here.
+export function drawOverlay(photo) {
+  const isEditing = address.has("edit");
+  const words = (!isEditing && { word: [address.get("word")], search: searchWords() }[choice()]) || [];
+  const isWanted = photo && !photo.hasLeft && !isEditing && choice() !== "none";
+  const path = isWanted ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}` : null;
+  const { value } = drawing.follow(path, JSON.stringify([index.model, index.offline, photo?.labels]));
+
+  $("overlay").hidden = !value;
+  if (value && $("overlay").src !== value.image) $("overlay").src = value.image;
+  drawNames(value?.names ?? []);
+  drawChoices();
+  say($("overlay-status"), statusText(words, drawing));
+  const drawn = isEditing ? [...(photo?.regions ?? []), ...Object.values(photo?.labels ?? {})] : value?.drawn ?? [];
+  const concepts = (photo?.shares ?? []).filter(([name, share]) => share >= LEAST_LISTED || (drawn.includes(name) && share > 0));
+  drawLegend(words.length ? value?.shares ?? [] : concepts);
+}
+
+$("overlay-word").onsubmit = (event) => {
+  event.preventDefault();
+  go({ word: event.target.elements.word.value.trim().toLowerCase(), edit: null }, { replace: true });
+  event.target.reset();
+};
