@@ -2,10 +2,9 @@
 
 import os
 import re
-import stat
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +60,7 @@ def export_table(store: Store, file: PathLike, force: bool) -> int:
             count += 1
             yield _row(model, stored)
 
-    with _replacing(path) as scratch:
+    with whole_file(path) as scratch:
         if path.suffix.lower() == ".csv":
             write_table(scratch, header, rows(), bom=True)
         else:
@@ -99,7 +98,7 @@ def export_labels(store: Store, file: PathLike, force: bool, pictures: Path | No
         header += ["rows", "cols"]
     if any(row["original"] for row in rows):
         header.append("original")
-    with _replacing(target) as scratch:
+    with whole_file(target) as scratch:
         write_table(scratch, header, ([row[name] for name in header] for row in rows), bom=True)
     return len(rows)
 
@@ -129,12 +128,3 @@ def drop_unneeded_pictures(store: Store) -> None:
         if store.labels.kept_path(picture.stem.rpartition(".")[2]) is None:
             with suppress(OSError):
                 picture.unlink()
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file that was private stays so."""
-    with whole_file(path) as scratch:
-        if path.exists():
-            scratch.touch(stat.S_IMODE(path.stat().st_mode) | stat.S_IRUSR | stat.S_IWUSR)
-        yield scratch
