@@ -1,13 +1,17 @@
+import csv
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import python
+from helpers import fill, python, stored_bytes, tiny_model
 from PIL import Image
 
 import scenecov
 from scenecov import InputError, Library
 from scenecov.experiments.photo_set import PhotoSet
+from scenecov.library.exports import labels_to_download
 
 
 def patch_of(number):
@@ -79,7 +83,99 @@ def test_a_category_from_examples(library, scenes):
     assert len(library.categories) == 8 and not library.store.labels.kept_paths()
 
 
-@pytest.mark.parametrize("name", ["", "42", "no", "top", "mountains", "a/b", "x" * 99, "bell\a"])
+def test_a_category_holds_its_examples_however_odd(library, scenes):
+    examples = [*scenes.glob("images/forests/*"), scenes / "images/coasts/coasts_000.jpg"]
+    library.teacher.define_category("mine", examples)
+    assert {match.path for match in library.search("category mine", k=99)} >= set(examples)
+    assert not {match.path for match in library.search("not category mine", k=99)} & set(examples)
+
+
+@pytest.fixture
+def album(fresh, tiny, tmp_path):
+    photos = fill(tmp_path / "album", range(8))
+    fresh.index(tmp_path / "album", tiny)
+    return photos
+
+
+def test_examples_are_added_removed_and_restored(fresh, album):
+    teacher, ids = fresh.teacher, [fresh.photo(photo).id for photo in album]
+    teacher.define_category("camp", album[:3])
+    teacher.define_category("Camps", album[3:4])
+    teacher.define_category("lodge", album[4:7])
+    one = teacher.remove_examples("camp", album[:1])
+    with pytest.raises(InputError, match="at least three"):
+        teacher.remove_examples("camp", album[1:2])
+    with pytest.raises(InputError, match="already"):
+        teacher.rename_category("camp", "lodge")
+    assert teacher.rename_category("camp", "Base  Camp") == "base camp"
+    rest = teacher.remove_examples("base camp")
+    assert fresh.categories == ["lodge"]
+    album[1].unlink()
+    fresh.index()
+    for removal in (rest, one):
+        teacher.restore(removal)
+    assert teacher.categories()["base camp"] == [*ids[1:4], ids[0]] and not teacher.removals()
+    assert {match.id for match in fresh.search("category base camp")} >= {ids[0], *ids[2:4]}
+
+
+@pytest.mark.parametrize("how", ["age", "forget"])
+def test_what_was_removed_goes_in_the_end(fresh, album, how):
+    photo = fresh.photo(album[0]).id
+    fresh.teacher.repaint(photo, {(0, 0): "tent"})
+    album[0].unlink()
+    fresh.index()
+    assert fresh.teacher.repaint(photo, {(0, 0): None}) == {} and len(fresh.teacher.removals()) == 1
+    if how == "age":
+        fresh.store.database.run("UPDATE removals SET time = datetime('now', '-31 days')")
+    fresh.index(forget=album[0] if how == "forget" else (), force=True)
+    assert not fresh.teacher.removals() and photo.encode() not in stored_bytes(fresh)
+
+
+def test_a_stroke_on_another_grid_changes_its_own_place(fresh, album):
+    fresh.teacher.label(album[0], {(0, 0): "tent", (9, 9): "tent"})
+    labels = fresh.teacher.repaint(album[0], {(0, 0): None, (0, 1): "up"}, (5, 5))
+    assert labels == {(9, 9): "tent"} | {(row, col): "up" for row in (0, 1) for col in (2, 3)}
+
+
+def test_a_second_lesson_previews_its_own_photos(volcanic, scenes):
+    teacher = volcanic.teacher
+    teacher.apply(teacher.train())
+    for match in [match for match in volcanic.search("lots of sky", k=99) if int(match.path.stem) % 3][:4]:
+        sky = np.argwhere(volcanic.concept_map(match)[0][0] > 0.5).tolist()
+        teacher.label(match, dict.fromkeys(map(tuple, sky), "haze"))
+    draft = teacher.train()
+    assert (draft.taught, draft.fresh, len(teacher.unapplied())) == (["haze", "lava"], ["haze"], 4)
+    assert draft.preview and all(draft.model.concepts.index("haze") in shares.argmax(0) for _, shares in draft.preview)
+
+
+def test_lessons_are_listed_and_an_undone_one_stays_undone(fresh, album, tmp_path):
+    teacher = fresh.teacher
+    teacher.label(album[0], {(0, 0): "tent"})
+    teacher.apply(teacher.train())
+    teacher.label(album[1], {(1, 1): "tent", (2, 2): "hut"})
+    teacher.label(album[2], {(2, 2): "hut"})
+    teacher.apply(teacher.train())
+    first, second = (["tent"], {"tent": 1}), (["hut"], {"hut": 2, "tent": 1})
+    assert [lesson[1:] for lesson in teacher.lessons()] == [first, second] and not teacher.unapplied()
+    teacher.undo()
+    for seed in (1, 2):
+        tiny_model(seed=seed).save(tmp_path / f"model{seed}")
+        fresh.index(model=tmp_path / f"model{seed}")
+        assert [lesson[1:] for lesson in teacher.lessons()] == [first] and "hut" not in fresh.concepts
+    assert len(teacher.unapplied()) == 2 and len(teacher.labelled()) == 3
+
+
+def test_exported_labels_name_photos_whose_drive_is_away(fresh, album, tmp_path):
+    fresh.teacher.label(album[5], {(0, 0): "tent"})
+    shutil.rmtree(tmp_path / "album")
+    (line,) = csv.DictReader(labels_to_download(fresh.store).decode("utf-8-sig").splitlines())
+    picture = Path(line["image"])
+    assert line["original"] == str(album[5]) and picture.name.startswith("5.") and picture.exists()
+    fresh.index(forget=tmp_path / "album", force=True)
+    assert not picture.exists()
+
+
+@pytest.mark.parametrize("name", ["", "42", "no", "top", "mountains", "tree", "beach", "a/b", "x" * 99, "bell\a"])
 def test_a_name_that_a_query_could_not_find_is_refused(library, name):
     with pytest.raises(InputError):
         library.teacher.label(library.search()[0], {(0, 0): name})

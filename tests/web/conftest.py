@@ -2,48 +2,133 @@ import os
 import shutil
 import socket
 import threading
+import time
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import uvicorn
 
+from scenecov.web import index_routes
 from scenecov.web.server import create_app
 
 
+class Site:
+    """One listener for all tests. Serving a library on it is, to a page, a server that was started anew."""
+
+    def __init__(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address, self.app = f"http://127.0.0.1:{self.listener.getsockname()[1]}/", None
+
+    async def __call__(self, scope, receive, send):
+        await self.app(scope, receive, send)
+
+
+@pytest.fixture(scope="package")
+def site():
+    site = Site()
+    server = uvicorn.Server(uvicorn.Config(site, log_level="warning", ws="none", lifespan="off"))
+    thread = threading.Thread(target=server.run, args=([site.listener],))
+    thread.start()
+    yield site
+    server.should_exit = True
+    thread.join()
+
+
 @pytest.fixture
-def serve():
+def serve(site, monkeypatch):
     """Serves a library on 127.0.0.1, and gives its address."""
-    running = []
+    monkeypatch.setattr(index_routes, "POLL_SECONDS", 0.2)
 
     def start(library, *guarded):
-        listener = socket.create_server(("127.0.0.1", 0))
-        server = uvicorn.Server(uvicorn.Config(create_app(library, *guarded), log_level="warning", ws="none"))
-        running.append((server, threading.Thread(target=server.run, args=([listener],))))
-        running[-1][1].start()
-        return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        site.app = create_app(library, *guarded)
+        return site.address
 
-    yield start
-    for server, thread in running:
-        server.should_exit = True
-        thread.join()
+    return start
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     program = os.environ.get("SCENECOV_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not on PATH, and SCENECOV_CHROMIUM does not name it")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+    api = pytest.importorskip("playwright.sync_api")
+    api.expect.set_options(timeout=30_000)
+    with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
+class User:
+    """Someone at one tab. Any console error, or any request to another host, is added to ``faults``."""
+
+    def __init__(self, page, faults):
+        self.page, self.box, self.expects_failures = page, page.locator("#query"), False
+        page.on("console", lambda message: self._is_fault(message) and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+
+    def _is_fault(self, message):
+        return message.type == "error" and not (self.expects_failures and "Failed to load resource" in message.text)
+
+    def at(self, selector):
+        """What is expected there."""
+        from playwright.sync_api import expect
+
+        return expect(self.page.locator(selector))
+
+    def until(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            self.page.wait_for_timeout(10)
+
+    def address(self):
+        return parse_qs(urlsplit(self.page.evaluate("location.href")).query)
+
+    def click(self, name, within="body"):
+        self.page.locator(within).get_by_role("button", name=name, exact=True).click()
+
+    def ask(self, words):
+        self.box.fill(words)
+        self.box.press("Enter")
+
+    def sees(self, matches):
+        """The grid holds these photos, in this order."""
+        shown = "ids => String([...document.querySelectorAll('.tile')].map(tile => tile.dataset.id)) === String(ids)"
+        self.page.wait_for_function(shown, arg=[match.id for match in matches])
+        self.at("#photos").to_have_attribute("aria-busy", "false")
+
+    def drag(self, grid, start, end):
+        cells = self.page.locator(f"{grid}.editable .cell")
+        cells.nth(start).hover()
+        self.page.mouse.down()
+        cells.nth(end).hover()
+        self.page.mouse.up()
+
+    def cut(self, pattern="**/api/**"):
+        """These requests fail until ``mend``."""
+        self.expects_failures = True
+        self.page.route(pattern, lambda route: route.abort())
+
+    def mend(self):
+        self.page.unroute_all(behavior="ignoreErrors")
+
+
 @pytest.fixture
-def page(browser, serve):
-    """A page on which any console error, or any request to another host, fails the test."""
-    context, faults = browser.new_context(permissions=["clipboard-read", "clipboard-write"]), []
-    page = context.new_page()
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
-    yield page
-    context.close()
+def tab(browser, serve):
+    """Opens a tab, with any of Playwright's options for a device."""
+    contexts, faults = [], []
+
+    def open_tab(**device):
+        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **device))
+        return User(contexts[-1].new_page(), faults)
+
+    yield open_tab
+    for context in contexts:
+        context.close()
     assert not faults
+
+
+@pytest.fixture
+def user(tab):
+    return tab()

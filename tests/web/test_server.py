@@ -34,7 +34,7 @@ def test_foreign_hosts_and_origins_are_refused(serve, library):
         {"Origin": "null"},
         {"Origin": "http://127.0.0.1:1"},
     ):
-        assert fetch(address, "/api/state", **headers)[0] == fetch(address, "/api/undo", "POST", **headers)[0] == 403
+        assert fetch(address, "/api/state", **headers)[0] == fetch(address, "/api/undo/1", "POST", **headers)[0] == 403
 
 
 def test_only_indexed_photos_are_served(serve, library, scenes, tmp_path):
@@ -60,7 +60,7 @@ def test_only_indexed_photos_are_served(serve, library, scenes, tmp_path):
 def test_uploads_are_limited_and_checked(serve, library):
     address = serve(library)
     assert fetch(address, "/api/example", "POST", Content_Length="300000000")[0] == 413
-    assert fetch(address, "/api/categories", "POST", Content_Length="2000000")[0] == 413
+    assert fetch(address, "/api/categories/add", "POST", Content_Length="2000000")[0] == 413
     assert fetch(address, "/api/example", "POST", iter([b"x"]))[0] == 411
     status, body, _ = fetch(address, "/api/example?name=a.jpg", "POST", b"text")
     assert status == 400 and "a.jpg: not an image" in json.loads(body)["error"]
