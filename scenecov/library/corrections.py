@@ -17,7 +17,6 @@ from scenecov.library.store.columns import Segment
 
 class Corrected(NamedTuple):
     concepts: list[str]  # the model's, then any that are only painted so far
-    concept_map: Array  # (C, rows, cols)
     areas: Array  # (areas, C)
     reasons: list[tuple[str, bool, str]]
     is_applied: bool  # whether searches see the photo like this
@@ -35,15 +34,16 @@ def corrected(
     concept_map = overruled(stored, concept_numbers(labels, model.grid, concepts))
     is_applied = np.array_equal(concept_map, stored)
 
-    areas, segment = arrays["cov"].reshape(-1, known), _segment_of(snapshot, photo)
+    request = Request(store, snapshot, words, layout or Painting({}, model.grid), Filters())
+    areas, reasons = arrays["cov"].reshape(-1, known), request.explain(photo).reasons
     if not is_applied:
         pooling = copies.predictor(model).model.pooling
         assert pooling is not None
         areas = pooling(torch.from_numpy(concept_map)[None]).numpy().reshape(-1, len(concepts))
         cells = np.rint(255 * concept_map[:known, ..., None]).astype(np.uint8)
-        segment |= {"cells": cells, "shares": areas.mean(0)[:known, None]}
-    condition = Request(store, snapshot, words, layout or Painting({}, model.grid), Filters()).condition
-    return Corrected(concepts, concept_map, areas, condition.reasons(segment) if condition else [], is_applied)
+        segment = _segment_of(snapshot, photo) | {"cells": cells, "shares": areas.mean(0)[:known, None]}
+        reasons = request.everything.reasons(segment) if request.everything else []
+    return Corrected(concepts, areas, reasons, is_applied)
 
 
 def _segment_of(snapshot: Snapshot, photo: int) -> Segment:

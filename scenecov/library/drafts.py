@@ -112,7 +112,7 @@ class Drafter:
     def _previews(
         self, model: SceneModel, untaught: ModelInfo, background: Tensor, digests: Sequence[str], fresh: Sequence[str]
     ) -> tuple[list[tuple[str, Array]], list[tuple[str, Array]]]:
-        """The photos where the lesson gives most to the ``fresh`` concepts, and of the rest those that it doubts most."""
+        """The photos where it gives most to the ``fresh`` concepts, and of the rest those that it doubts most."""
         assert model.lesson is not None
         numbers = [model.concepts.index(name) for name in fresh]
         after = model.lesson(background).exp().cpu().numpy()

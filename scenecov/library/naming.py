@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from scenecov.data.labels import UNLABELLED
 from scenecov.errors import InputError
-from scenecov.library.search.lexicon import forms, tokens
-from scenecov.library.search.parser import GRAMMAR, Language
+from scenecov.library.search.parser import Language
+from scenecov.library.search.typed import forms, tokens
 
 _LONGEST = 60
 
@@ -25,9 +25,8 @@ def new_name(name: str, language: Language, taken: Sequence[str]) -> str:
         raise InputError(
             f"{name[:80]!r} cannot be a name: it needs a letter, at most {_LONGEST} characters, and no / or +."
         )
-    vocabulary = language.vocabulary()
-    if word := known_spelling(name, list(vocabulary)):
-        raise InputError(f"{name!r} already means {vocabulary[word]} in a query. Choose another name.")
-    if spoken in GRAMMAR or name.casefold() in UNLABELLED or known_spelling(name, taken):
+    if meaning := language.meaning_of(name):
+        raise InputError(f"In a query, {name!r} is already {meaning}. Choose another name.")
+    if name.casefold() in UNLABELLED or known_spelling(name, taken):
         raise InputError(f"{name!r} already means something else in a query. Choose another name.")
     return name.casefold()

@@ -16,6 +16,7 @@ from scenecov.concepts.picture import color_of
 from scenecov.library import Library
 from scenecov.library.painting import concept_numbers
 from scenecov.library.records import Array
+from scenecov.library.search.conditions import Share
 
 _SIDE = 1000  # pixels
 _TINT, _OUTLINE = 85, 235  # opacities, of 255
@@ -37,12 +38,18 @@ def concepts_overlay(library: Library, photo: str) -> dict[str, Any]:
 
 def words_overlay(library: Library, photo: str, words: Sequence[str]) -> dict[str, Any]:
     """Each word where it has half of a pixel or more. Words do not compete, so where two meet the smaller is shown."""
-    pixels, maps = _pixels(library, photo), {word: library.word_map(photo, word) for word in words}
+    pixels, maps = _pixels(library, photo), {word: _shares_of(library, photo, word) for word in words}
     top = np.full(pixels.shape[2:], -1)
     for word in sorted(maps, key=lambda word: -maps[word].mean()):
         coarse = torch.from_numpy(np.stack([maps[word], 1 - maps[word]])).float()[None]
         top[follow_edges(draft_of(coarse, pixels), pixels)[0, 0].numpy() >= 0.5] = words.index(word)
     return _drawn(top, words) | {"shares": [(word, float(shares.mean())) for word, shares in maps.items()]}
+
+
+def _shares_of(library: Library, photo: str, word: str) -> Array:
+    """As a query would take the word: a concept's, if it names one."""
+    term = library.language().names.meaning(word).term
+    return library.concept_map(photo)[0][term.number] if isinstance(term, Share) else library.word_map(photo, word)
 
 
 def _pixels(library: Library, photo: str) -> Tensor:
@@ -70,7 +77,7 @@ def _drawn(top: Array, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _places_for_names(top: Array, names: Sequence[str]) -> list[dict[str, Any]]:
-    """The deepest point of each large area, and the room there, as fractions of the photo. The page writes what fits."""
+    """The deepest point of each large area, and the room there, as fractions of the photo."""
     (height, width), places = top.shape, []
     for number in np.unique(top[top >= 0]):
         areas, _ = ndimage.label(np.pad(top == number, 1))

@@ -57,7 +57,7 @@ def _corrected(library: Library, photo: str, asked: Search) -> Corrected:
 
 def _indexed_details(library: Library, photo: str, asked: Search) -> dict[str, Any]:
     match, language = library.photo(photo), library.language()
-    concepts, concept_map, areas, reasons, is_applied = _corrected(library, photo, asked)
+    concepts, areas, reasons, is_applied = _corrected(library, photo, asked)
     facts = [titles(language).get(match.category or "", "no category")]
     if match.taken:
         facts.append(match.taken.isoformat(" "))
@@ -95,7 +95,9 @@ def router(library: Library, workers: Executor) -> APIRouter:
         return Response(workers.submit(read, photo).result(), media_type="image/jpeg")
 
     @routes.get("/overlay")
-    def overlay(photo: PhotoId, word: Annotated[list[str], Query(default_factory=list, max_length=20)]) -> dict[str, Any]:
+    def overlay(
+        photo: PhotoId, word: Annotated[list[str], Query(default_factory=list, max_length=20)]
+    ) -> dict[str, Any]:
         if word:
             return workers.submit(overlays.words_overlay, library, photo, word).result()
         return workers.submit(overlays.concepts_overlay, library, photo).result()

@@ -1,23 +1,23 @@
 """What the page's controls do to a query: each changes its own part, and leaves the other words as they were typed."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from scenecov.errors import InputError
-from scenecov.library import QueryError
-from scenecov.library.search.conditions import Share
+from scenecov.library.search.conditions import all_of
 from scenecov.library.search.lexicon import ENDLESS
-from scenecov.library.search.parser import Language, Part, spell
+from scenecov.library.search.parser import Language, Part, QueryError, spell
+from scenecov.library.search.typed import Span
 from scenecov.web.wording import titles
 
-_JOINT = r"(?:[\s,;&]|\b(?:and|with|but|or|nor)\b)"
+_JOINTS = r"(?:[\s,;&]|\b(?:and|with|but)\b)+"
 _MOST_COMMAS = 20  # that are tried as the end of what can be read
 
 
 def readable_parts(language: Language, text: str) -> list[Part]:
     """Those of the text; if it cannot be read, those of its start and its end, as far as they can."""
     start, _, end = _divided(language, text)
-    return [*language.parts(start), *language.parts(end)]
+    return [*_parts(language, start), *_parts(language, end)]
 
 
 def without(language: Language, text: str, spelled: str) -> str:
@@ -25,12 +25,12 @@ def without(language: Language, text: str, spelled: str) -> str:
 
 
 def with_amount(language: Language, text: str, concept: str, low: int, high: int) -> str:
-    """From ``low`` to ``high`` percent of a concept, in place of any other amount of it."""
+    """From ``low`` to ``high`` percent of a concept, in place of any other amount of it in the whole photo."""
     if concept not in language.concepts or low >= high:
         raise InputError(f"A search cannot ask for {low} to {high}% of {concept!r}.")
-    share = Share(concept, language.concepts.index(concept), low / 100, ENDLESS if high == 100 else high / 100)
+    share = language.names.concepts[concept].within(low / 100, ENDLESS if high == 100 else high / 100)
     added = "" if (low, high) == (0, 100) else spell(share)
-    return _rewritten(language, text, lambda part: part.concept == concept and not part.free, added)
+    return _rewritten(language, text, lambda part: part.concept == concept and part.low is not None, added)
 
 
 def with_category_switched(language: Language, text: str, name: str) -> str:
@@ -48,10 +48,15 @@ def fixes(text: str, error: QueryError) -> list[dict[str, str]]:
     return [{"word": word, "q": word.join(whole_word.split(text))} for word in error.suggestions]
 
 
+def _parts(language: Language, text: str) -> list[Part]:
+    """Here "no sand or rocks" is two parts with one span, since each has a control."""
+    return [Part.of(condition, span) for whole, span in language.read(text).pieces for condition in all_of(whole)]
+
+
 def _spelled_parts(language: Language, text: str) -> set[str] | None:
     """None if the text cannot be read."""
     try:
-        return {part.text for part in language.parts(text)}
+        return {part.text for part in _parts(language, text)}
     except QueryError:
         return None
 
@@ -76,50 +81,46 @@ def _rewritten(language: Language, text: str, is_dropped: Callable[[Part], bool]
 def _edited(language: Language, text: str, is_dropped: Callable[[Part], bool], added: str) -> str:
     """The least change that reads as it should.
 
-    Words lean on each other: in "no rocks or snow", the "no" serves both. So a part whose reading would change is
-    spelled out in its place, and if that does not do, all of them are.
+    Words lean on each other: after "no sand", a bare "rocks or snow" would be ruled out too. So if the plain change
+    alters another part, the parts are set apart by semicolons; and if that does not do, all are spelled out.
     """
-    parts = language.parts(text)
-    dropped, kept = [part for part in parts if is_dropped(part)], [part for part in parts if not is_dropped(part)]
-    additions = [part.text for part in language.parts(added)]
-    wanted = {*(part.text for part in kept), *additions}
-    touched = list(dropped)
-    for _ in range(len(parts) + 1 if wanted else 0):
-        edited = _with_spans_replaced(text, parts, touched, dropped, added)
-        if (found := _spelled_parts(language, edited)) == wanted:
+    parts, additions = _parts(language, text), [part.text for part in _parts(language, added)]
+    dropped, kept = list(filter(is_dropped, parts)), [part.text for part in parts if not is_dropped(part)]
+    spans = _new_words(parts, dropped, added)
+    appended = "" if dropped else added
+    in_place = _joined(", ", [_replaced(text, spans).rstrip(","), appended])
+    every_span = dict.fromkeys(part.span for part in parts)
+    set_apart = _joined("; ", [*(spans.get(span, text[slice(*span)]) for span in every_span), appended])
+    for edited in (in_place, set_apart):
+        if _spelled_parts(language, edited) == {*kept, *additions}:
             return edited
-        if not (lost := [part for part in kept if part.text not in (found or ()) and part not in touched]):
-            break
-        touched.append(lost[0])
-    return ", ".join([*(part.text for part in kept), *additions])
+    return _joined(", ", [*kept, *additions])
 
 
-def _with_spans_replaced(
-    text: str, parts: Sequence[Part], touched: Sequence[Part], dropped: Sequence[Part], added: str
-) -> str:
-    """Where ``touched`` parts stand, the first dropped one becomes ``added``, and those that stay are spelled out."""
-    for start, end in reversed(_merged([part.span for part in touched], [part.span for part in parts])):
-        within = [part for part in parts if start <= part.span[0] and part.span[1] <= end]
-        words = [added if part in dropped[:1] else part.text for part in within if part not in dropped[1:]]
-        text = _joined(text[:start], ", ".join(filter(None, words)), text[end:])
-    return text.strip() if dropped else ", ".join(filter(None, [text.strip(" ,"), added]))
+def _new_words(parts: Sequence[Part], dropped: Sequence[Part], added: str) -> dict[Span, str]:
+    """For each span that loses a part: those that stay, spelled out, and ``added`` in place of the first to go."""
+
+    def words_for(part: Part) -> str:
+        if part not in dropped:
+            return part.text
+        return added if part is dropped[0] else ""
+
+    spans = {part.span for part in dropped}
+    return {span: _joined(", ", [words_for(part) for part in parts if part.span == span]) for span in spans}
 
 
-def _merged(spans: Sequence[tuple[int, int]], others: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """``spans`` in order, each grown by the ``others`` that overlap it."""
-    runs: list[tuple[int, int]] = []
-    for start, end in sorted(others):
-        if runs and start < runs[-1][1]:
-            runs[-1] = runs[-1][0], max(end, runs[-1][1])
+def _replaced(text: str, spans: dict[Span, str]) -> str:
+    """Where a span is left with no words, the comma or "and" that led to it goes too."""
+    for (start, end), words in sorted(spans.items(), reverse=True):
+        before, after = text[:start], text[end:]
+        if words:
+            text = before + words + after
+        elif before.strip():
+            text = re.sub(f"{_JOINTS}$", "", before, flags=re.IGNORECASE) + after
         else:
-            runs.append((start, end))
-    return [(start, end) for start, end in runs if any(start <= span[0] and span[1] <= end for span in spans)]
+            text = re.sub(f"^{_JOINTS}", "", after, flags=re.IGNORECASE)
+    return text.strip()
 
 
-def _joined(before: str, middle: str, after: str) -> str:
-    """With no ``middle``, the comma or "and" that led to it goes too."""
-    if middle:
-        return re.sub(r"\s+n?or\s+$", ", ", before) + middle + after
-    if not before.strip():
-        return re.sub(f"^{_JOINT}+", "", after, flags=re.IGNORECASE)
-    return re.sub(f"{_JOINT}+$", "", before, flags=re.IGNORECASE) + after
+def _joined(joint: str, pieces: Collection[str]) -> str:
+    return joint.join(filter(None, pieces))

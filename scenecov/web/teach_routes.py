@@ -66,7 +66,12 @@ def _draft_facts(library: Library, draft_id: str, draft: Draft) -> dict[str, Any
         ]
 
     shown = {"preview": cards(draft.preview), "unsure": cards(draft.unsure), "grid": draft.model.grid}
-    return shown | {"id": draft_id, "fresh": draft.fresh, "seconds": draft.seconds, "isCurrent": _is_current(library, draft)}
+    return shown | {
+        "id": draft_id,
+        "fresh": draft.fresh,
+        "seconds": draft.seconds,
+        "isCurrent": _is_current(library, draft),
+    }
 
 
 def _teaching(library: Library) -> dict[str, Any]:
@@ -150,7 +155,7 @@ def work_router(library: Library) -> APIRouter:
             spelled = teacher.concept_name(name) if kind == "concept" else teacher.category_name(name)
         except InputError as error:
             return {"error": printable(error)}
-        is_free = library.model_info().free_words and spelled not in [*language.concepts, *language.categories]
+        is_free = language.words is not None and spelled not in [*language.concepts, *language.categories]
         return {"name": spelled, "isFreeWord": is_free}
 
     @routes.post("/categories/add")

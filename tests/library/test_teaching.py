@@ -42,7 +42,7 @@ def test_a_taught_concept_is_found_in_other_photos_and_can_be_undone(volcanic, s
     before, draft = volcanic.search(k=99), volcanic.teacher.train()
     assert draft.taught == ["lava"] and draft.preview and draft.seconds > 0 and "lava" not in volcanic.concepts
     volcanic.teacher.apply(draft)
-    assert {int(match.path.stem) for match in volcanic.search("lava")} == set(range(0, 36, 3))
+    assert {int(match.path.stem) for match in volcanic.search("some lava")} == set(range(0, 36, 3))
     assert [match.category for match in volcanic.search(k=99)] == [match.category for match in before]
     assert volcanic.concept_map(volcanic.folders[0] / "00.jpg")[0][-1, :4, :3].min() == 1  # what was painted stays
     later = Library(volcanic.folder, "cpu")

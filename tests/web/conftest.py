@@ -52,7 +52,7 @@ def browser():
     if not program:
         pytest.skip("Chromium is not on PATH, and SCENECOV_CHROMIUM does not name it")
     api = pytest.importorskip("playwright.sync_api")
-    api.expect.set_options(timeout=30_000)
+    api.expect.set_options(timeout=8_000)
     with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
@@ -77,7 +77,7 @@ class User:
         return expect(self.page.locator(selector))
 
     def until(self, condition):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 8
         while not condition():
             assert time.monotonic() < deadline
             self.page.wait_for_timeout(10)

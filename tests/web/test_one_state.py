@@ -105,7 +105,9 @@ def expected(library, address):
     return {
         "box": address.get("typed", [asked.q])[0],
         "chips": [f"{chip} ✕" for chip in chips + ["like"] * len(asked.like)],
-        "none": [f"No {name}" for name, low, high in zip(concepts, lows, highs, strict=True) if not low and high <= 0.02],
+        "none": [
+            f"No {name}" for name, low, high in zip(concepts, lows, highs, strict=True) if not low and high <= 0.02
+        ],
         "least": [round(100 * low) for low in lows],
         "categories": [name for name in library.categories if name in chosen],
         "painted": [f"row {row + 1}, column {col + 1}: {name}" for (row, col), name in sorted(layout.items())],

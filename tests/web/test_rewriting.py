@@ -4,6 +4,8 @@ import pytest
 
 from scenecov import Library
 from scenecov.library import QueryError
+from scenecov.library.search.conditions import all_of
+from scenecov.library.search.parser import spell
 from scenecov.web import rewriting
 
 
@@ -20,6 +22,8 @@ def language(indexed):
         ("plenty of sky and hardly any sea", ("sky", 10, 40), "sky = 10-40% and hardly any sea"),
         ("plenty of sky and hardly any sea", ("sky", 0, 100), "hardly any sea"),
         ("plenty of sky and hardly any sea", ("water", 0, 100), "plenty of sky"),
+        ("rocky and no sand, road or snow", ("road", 0, 100), "rocky and no sand, no snow"),
+        ("sky at the top", ("sky", 0, 40), "sky at the top, sky < 40%"),
         ("mountains, no rocks and qwrt", ("water", 0, 2), "mountains, no rocks and qwrt, no water"),
         ("no water, qwrt, no water", ("water", 0, 100), "qwrt"),
         ("🙂 qwrt, lots of sky", ("sky", 50, 100), "🙂 qwrt, mostly sky"),
@@ -35,7 +39,7 @@ def test_no_change_alters_what_the_other_words_mean(language):
     phrases += ["flowers or field", "category coast", "rocks > 20%", "no water"]
 
     def spelled(text):
-        return {part.text for part in language.parts(text)}
+        return set(map(spell, all_of(language.parse(text))))
 
     for _ in range(40):
         text = draw.choice([", ", " with ", " and "]).join(draw.sample(phrases, 3))

@@ -9,7 +9,7 @@ def test_teaching_a_concept_whose_name_is_markup(user, serve, library):
     for typed in ("tree", name):
         page.get_by_label("Name of a new concept").fill(typed)
         page.keyboard.press("Enter")
-        user.at("#name-error").to_contain_text("already means foliage" if typed == "tree" else "")
+        user.at("#name-error").to_contain_text("already a word for the concept foliage" if typed == "tree" else "")
     user.at("#label-brushes [aria-pressed=true]").to_contain_text(name)
     for match in photos:
         user.at("#viewer-name").to_have_text(match.path.name)

@@ -15,7 +15,7 @@ function exampleChip(key, id) {
 }
 
 function chips() {
-  const found = results.parts.map((part) => ({ text: part.reading, drop: part.text, free: part.free }));
+  const found = results.parts.map((part) => ({ text: part.reading, drop: part.text, free: part.isFree }));
   if (address.has("paint")) found.push({ text: "painted layout", clears: { paint: null, grid: null } });
   if (address.has("folder")) {
     found.push({ text: `in ${(isCurrent() && results.folder) || address.get("folder")}`, clears: { folder: null } });
