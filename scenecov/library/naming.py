@@ -9,6 +9,7 @@ from scenecov.library.search.parser import Language
 from scenecov.library.search.typed import forms, tokens
 
 _LONGEST = 60
+_OWNERS = ("my", "our")  # "our woods" takes nothing from "woods"
 
 
 def known_spelling(name: str, names: Sequence[str]) -> str | None:
@@ -25,8 +26,13 @@ def new_name(name: str, language: Language, taken: Sequence[str]) -> str:
         raise InputError(
             f"{name[:80]!r} cannot be a name: it needs a letter, at most {_LONGEST} characters, and no / or +."
         )
-    if meaning := language.meaning_of(name):
-        raise InputError(f"In a query, {name!r} is already {meaning}. Choose another name.")
+    if spoken[0] not in _OWNERS or len(spoken) == 1:
+        _refuse_a_known_meaning(name, language)
     if name.casefold() in UNLABELLED or known_spelling(name, taken):
         raise InputError(f"{name!r} already means something else in a query. Choose another name.")
     return name.casefold()
+
+
+def _refuse_a_known_meaning(name: str, language: Language) -> None:
+    if meaning := language.meaning_of(name):
+        raise InputError(f"In a query, {name!r} is already {meaning}. Choose another name.")

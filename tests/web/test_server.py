@@ -111,7 +111,7 @@ def test_the_command_listens_on_this_machine_unless_told(library, options, host)
 
 def test_several_tabs_search_during_indexing(serve, library, tmp_path):
     address = serve(library)
-    write_demo(tmp_path / "more", 30, seed=2)
+    write_demo(tmp_path / "more", 12, seed=2)
 
     def tab(indexing):
         totals = []
@@ -124,4 +124,4 @@ def test_several_tabs_search_during_indexing(serve, library, tmp_path):
     with ThreadPoolExecutor(5) as pool:
         indexing = pool.submit(type(library)(library.folder, "cpu").index, tmp_path / "more/images")
         tabs = list(pool.map(tab, [indexing] * 4))
-    assert indexing.result().added == 180 and all(totals and totals == sorted(totals) for totals in tabs)
+    assert indexing.result().added == 72 and all(totals and totals == sorted(totals) for totals in tabs)

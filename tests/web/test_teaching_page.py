@@ -41,7 +41,7 @@ def test_teaching_a_concept_whose_name_is_markup(user, serve, library):
 
 
 def test_after_a_correction_the_legend_and_reasons_say_what_is_drawn(user, serve, library):
-    photo = library.search("lots of sky")[0]
+    photo = library.search("lots of sky, category coast")[0]
     library.teacher.label(photo, {(row, col): "lava" for row in range(9) for col in range(10)})
     user.page.goto(f"{serve(library)}?q=lots+of+sky&photo={photo.id}")
     user.at("#names").to_contain_text("lava")

@@ -63,6 +63,7 @@ export function onLeaving(dialog, leave) {
     event.preventDefault();
     leave();
   };
+  dialog.onclose = () => dialog.open || leave(); // a browser may close it without asking
 }
 
 export const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey;

@@ -9,6 +9,7 @@ import { Answer, index } from "./server.js";
 
 const LETTER = 7; // pixels that a letter of a name takes
 const AREA_PER_NAME = 2500; // pixels: a smaller area is not named
+const LOWEST_NAMED = 80; // pixels of a picture's height
 const LEAST_LISTED = 0.02;
 const drawing = new Answer();
 
@@ -39,16 +40,25 @@ function drawChoices() {
 function drawNames(names) {
   const { clientWidth: width, clientHeight: height } = $("frame");
   const fits = ({ name, room, area }) => room * width >= LETTER * Math.max(name.length, 5) && area * width * height >= AREA_PER_NAME;
-  fill($("names"), names.filter(fits), ({ name, x, y }) => {
+  fill($("names"), height < LOWEST_NAMED ? [] : names.filter(fits), ({ name, x, y }) => {
     const label = make("span", {}, name);
     Object.assign(label.style, { left: `${100 * x}%`, top: `${100 * y}%` });
     return label;
   });
 }
 
-function drawLegend(shares) {
-  const entries = shares.toSorted((one, other) => other[1] - one[1]).map(([name, share]) => [look(name), share < 0.005 && share > 0 ? "<1%" : percent(share)]);
+// The shares are those that searches use. A concept can have one and yet lead nowhere, so that it is not `drawn`.
+function drawLegend(shares, drawn = null) {
+  const isListed = ([name, share]) => (drawn ? drawn.includes(name) : share >= LEAST_LISTED);
+  const largestFirst = shares.toSorted((one, other) => other[1] - one[1]);
+  const entries = largestFirst.filter(isListed).map(([name, share]) => [look(name), share < 0.005 ? "<1%" : percent(share)]);
   fill($("legend"), entries, ([concept, share]) => make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)));
+  const others = largestFirst.filter((entry) => !isListed(entry) && entry[1] >= LEAST_LISTED);
+  say($("undrawn"), others.length && `Too thinly spread to draw: ${others.map(([name, share]) => `${name} ${percent(share)}`).join(", ")}.`);
+}
+
+function namesInRegions(photo) {
+  return photo?.regions?.map((name, region) => photo.labels[region] ?? name);
 }
 
 function statusText(words, { value, error, isLoading }) {
@@ -71,9 +81,8 @@ export function drawOverlay(photo) {
   drawNames(value?.names ?? []);
   drawChoices();
   say($("overlay-status"), statusText(words, drawing));
-  const drawn = isEditing ? [...(photo?.regions ?? []), ...Object.values(photo?.labels ?? {})] : value?.drawn ?? [];
-  const concepts = (photo?.shares ?? []).filter(([name, share]) => share >= LEAST_LISTED || (drawn.includes(name) && share > 0));
-  drawLegend(words.length ? value?.shares ?? [] : concepts);
+  const shares = (words.length ? value?.shares : photo?.shares) ?? [];
+  drawLegend(shares, isEditing ? namesInRegions(photo) : value?.drawn);
 }
 
 $("overlay-word").onsubmit = (event) => {
