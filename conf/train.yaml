@@ -25,6 +25,7 @@ seed: 0
 size: [256, 256]  # every photo is resized to this height and width
 grid: [10, 10]  # rows and columns of regions; scenecov's own parts take it, unless their config gives another
 label_grid: ${grid}  # that of the region labels; it can differ only if no row has a classifier
+concepts: null  # names for classifier=text, where the data has no region labels
 grey: null  # whether colour features keep brightness alone; by default, if every photo is grey
 views:
   count: 6

@@ -1,6 +1,7 @@
 """Region classifiers, from features ``(B, D, rows, cols)`` to concept logits ``(B, C, rows, cols)``, and COV pooling.
 
-A classifier with ``fit(features, labels)`` is fitted by that call. Any other is trained by gradient descent.
+A classifier with ``fit(features, labels)`` is fitted by that call, and a ``TextClassifier`` by ``fit()`` alone. Any
+other is trained by gradient descent.
 """
 
 from scenecov.concepts.context import ContextNet
@@ -10,5 +11,15 @@ from scenecov.concepts.halves import Halves
 from scenecov.concepts.knn import KNNClassifier
 from scenecov.concepts.lesson import Lesson
 from scenecov.concepts.region_svm import SVMClassifier
+from scenecov.concepts.text import TextClassifier
 
-__all__ = ["COVPool", "ContextNet", "Halves", "KNNClassifier", "Lesson", "MaskDecoder", "SVMClassifier"]
+__all__ = [
+    "COVPool",
+    "ContextNet",
+    "Halves",
+    "KNNClassifier",
+    "Lesson",
+    "MaskDecoder",
+    "SVMClassifier",
+    "TextClassifier",
+]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from scenecov import spec
+from scenecov.concepts import TextClassifier
 from scenecov.errors import InputError
 from scenecov.experiments import training_record
 from scenecov.experiments.feature_store import FeatureStore
@@ -42,7 +43,7 @@ class Fitter:
 
     def parts_digest(self, method: Method) -> list[str]:
         """Builds every part of a method, which shows a mistake in its config before any long work."""
-        model = self._assemble(method, self.parts.features(method), self._classifier(method))
+        model = self._assemble(method, self.parts.features(method), self.parts.classifier(method))
         spec.build(method.search)
         if method.has_classifier and method.decoder:
             spec.build(method.decoder["network"], in_features=1, num_concepts=len(self.photos.concepts))
@@ -50,10 +51,7 @@ class Fitter:
         return [self.store.key(model.features)] + [module_digest(part) for part in later_parts]
 
     def trains_by_gradients(self, method: Method) -> bool:
-        return method.has_classifier and (bool(method.decoder) or not hasattr(self._classifier(method), "fit"))
-
-    def _classifier(self, method: Method, in_features: int = 1) -> nn.Module | None:
-        return self.parts.classifier(method, in_features, len(self.photos.concepts))
+        return method.has_classifier and (bool(method.decoder) or not hasattr(self.parts.classifier(method), "fit"))
 
     def _assemble(
         self, method: Method, features: nn.Module, classifier: nn.Module | None, decoder: nn.Module | None = None
@@ -96,13 +94,15 @@ class Fitter:
             self.store.fit(features, self.training)
         sample = self.store.gather(features, self.training[:1])
         self.parts.check_features(method, features, sample)
-        model = self._assemble(method, features, self._classifier(method, sample.shape[1]))
+        model = self._assemble(method, features, self.parts.classifier(method, sample.shape[1]))
         if model.classifier is None:
             return model
 
         trainer = FoldTrainer(self.parts, self.store, method, self.training, self.fold, self.folder, self.memory)
         share = 0.5 if method.decoder else 1.0  # of the progress bar
-        if hasattr(model.classifier, "fit"):
+        if isinstance(model.classifier, TextClassifier):
+            model.classifier.fit()
+        elif hasattr(model.classifier, "fit"):
             self._fit_classifier(model, trainer, sample)
         else:
             trainer.train_classifier(model, sample, lambda done: tick(done * share))

@@ -75,7 +75,8 @@ def _check_turn(sample: Sample, photo_size: tuple[int, int], mask: Tensor) -> No
 
 def label_notices(samples: Sequence[Sample], concepts: Sequence[str], labels: RegionLabels) -> list[str]:
     """Sentences on the photos that have no labels, and the concepts that have no region."""
-    if not concepts:
+    expects_masks = any(sample.mask or sample.mask_name or sample.meanings for sample in samples)
+    if not concepts or not expects_masks:
         return []
     no_mask, no_pixel = [], []
     for sample, shares in zip(samples, labels.shares, strict=True):

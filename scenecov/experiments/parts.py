@@ -1,8 +1,9 @@
 """Building a method's features and classifier, from its config or from the model in ``init``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,7 @@ from scenecov.experiments.feature_store import is_fixed, learns
 from scenecov.experiments.fingerprint import digest
 from scenecov.experiments.settings import Layout, Method
 from scenecov.features import Join, WordHistogram
+from scenecov.features.word_space import WordSpace
 from scenecov.model import SceneModel
 
 
@@ -23,12 +25,14 @@ class Parts:
     def __init__(
         self,
         layout: Layout,
+        concepts: Sequence[str],
         device: torch.device,
         seed: int,
         start: SceneModel | None = None,
         teacher: SceneModel | None = None,
     ) -> None:
         self.layout, self.device, self.seed, self.start, self.teacher = layout, device, seed, start, teacher
+        self.concepts = list(concepts)
         self._fixed: dict[str, nn.Module] = {}
 
     @property
@@ -54,19 +58,41 @@ class Parts:
             self._fixed[key] = features
         return features
 
-    def classifier(self, method: Method, in_features: int, num_concepts: int) -> nn.Module | None:
+    def classifier(self, method: Method, in_features: int = 1) -> nn.Module | None:
         if not method.has_classifier:
             return None
         if self.start is not None:
             return deepcopy(self.start.classifier)
         torch.manual_seed(self.seed)
-        return spec.build(method.classifier, grid=self.layout.grid, in_features=in_features, num_concepts=num_concepts)
+        offered: dict[str, Any] = {"in_features": in_features, "num_concepts": len(self.concepts)}
+        if method.is_zero_shot:
+            offered["concepts"] = self.concepts
+        return spec.build(method.classifier, grid=self.layout.grid, **offered)
 
     def try_features(self, method: Method) -> None:
         """Run a method's features on a blank image, which shows a wrong grid before any photo is opened."""
+        if method.is_zero_shot:
+            self._check_zero_shot(method)
         blank = torch.zeros(1, 3, *self.layout.size, dtype=torch.uint8, device=self.device)
         for part, output in _outputs_before_fitting(self.features(method), blank):
             self.check_features(method, part, output)
+
+    def _check_zero_shot(self, method: Method) -> None:
+        if self.start is not None or self.teacher is not None:
+            raise InputError(f"{method.name}: classifier=text is made of words alone, so it takes no init or teacher.")
+        if not isinstance(features := self.features(method), WordSpace):
+            raise InputError(
+                f"{method.name}: classifier=text compares regions with words, and those of {type(features).__name__} "
+                "cannot be. Set features=siglip."
+            )
+        if not self.concepts:
+            raise InputError(
+                f"{method.name}: classifier=text needs the names of concepts, and this data has none. "
+                "Give them, as in concepts=[sky,water,trees,other]."
+            )
+        classifier: Any = self.classifier(method)
+        if classifier.concepts != self.concepts:
+            raise InputError(f"{method.name}: a classifier's concepts are the run's. Leave classifier.concepts out.")
 
     def check_features(self, method: Method, feature: nn.Module, output: object) -> None:
         """Refuse an ``output`` of ``feature`` that the method cannot go on with."""

@@ -1,5 +1,6 @@
 """All that comes before the first fold. The quickest checks come first, so that a mistake costs little time."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,11 +32,11 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
     start = _starting_model(config)
     settings = plain(config)
     layout = layout_of(settings)
-    dataset = instantiate(config.data, _convert_="all")
+    dataset = _with_concepts(instantiate(config.data, _convert_="all"), settings.get("concepts"))
     if start is not None:
         _check_concepts(start, "init", dataset)
 
-    parts = Parts(layout, device, config.seed, start, _teacher(settings, dataset, device))
+    parts = Parts(layout, dataset.concepts, device, config.seed, start, _teacher(settings, dataset, device))
     asked_grey = config.grey
     config.grey = bool(asked_grey)  # until the photos are seen; no grid depends on it
     for method in methods_of(plain(config)):
@@ -51,6 +52,17 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
                 say(notice, "yellow")
     settings = plain(config)
     return Plan(settings, methods_for(photos, methods_of(settings)), parts, photos, folds)
+
+
+def _with_concepts(dataset: Dataset, concepts: object) -> Dataset:
+    """The setting ``concepts`` names those of a set that has no region labels."""
+    if concepts is None:
+        return dataset
+    if dataset.concepts:
+        raise InputError("This data has region labels, so its concepts are chosen by data.concepts, not by concepts.")
+    if not isinstance(concepts, list) or not all(isinstance(name, str) for name in concepts):
+        raise InputError(f"concepts is a list of words, as in concepts=[sky,water,trees,other]; got {concepts!r}.")
+    return replace(dataset, concepts=concepts)
 
 
 def _starting_model(config: DictConfig) -> SceneModel | None:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf
 
+from scenecov import spec
+from scenecov.concepts import TextClassifier
 from scenecov.errors import InputError, choices, listing, require_positive
 from scenecov.experiments.photo_set import PhotoSet
 from scenecov.ops.images import MIN_SIDE
@@ -42,8 +44,20 @@ class Method:
 
     @property
     def has_classifier(self) -> bool:
-        """Whether it learns to classify regions, as against taking their labels or having no concepts."""
+        """Whether it classifies regions, as against taking their labels or having no concepts."""
         return isinstance(self.classifier, dict)
+
+    @property
+    def is_zero_shot(self) -> bool:
+        """Whether its classifier is made of the concepts' names."""
+        if not isinstance(self.classifier, dict) or "_target_" not in self.classifier:
+            return False
+        return issubclass(spec.resolve(self.classifier["_target_"]), TextClassifier)
+
+    @property
+    def needs_region_labels(self) -> bool:
+        """A decoder learns from masks, whatever the classifier."""
+        return bool(self.decoder if self.is_zero_shot else self.classifier)
 
 
 _ROW_KEYS = [field.name for field in fields(Method) if field.name not in ("name", "optional")]
@@ -96,7 +110,7 @@ def _method(name: str, row: dict[str, Any], settings: dict[str, Any]) -> Method:
         raise InputError(f"A run needs the setting {listing(missing)}, which cannot be removed.")
     inherited = {key: settings[key] for key in _ROW_KEYS}
     method = Method(name, **(inherited | row))
-    if settings.get("halves") and method.has_classifier:
+    if settings.get("halves") and method.has_classifier and not method.is_zero_shot:
         if settings["grid"][0] < 2:
             raise InputError(f"{name}: halves needs a grid of two or more rows. Set halves=false.")
         method = replace(method, classifier={"_target_": "scenecov.concepts.Halves", "classifier": method.classifier})
@@ -155,13 +169,14 @@ def methods_for(photos: PhotoSet, methods: list[Method]) -> list[Method]:
     labelled, categorised = bool(photos.labels().shares.any()), len(photos.categories) > 1
     kept = []
     for method in methods:
-        has_main_labels = labelled if method.classifier else categorised
-        if method.optional and not has_main_labels:
+        lacks_regions = method.needs_region_labels and not labelled
+        lacks_categories = not method.classifier and not categorised
+        if method.optional and (lacks_regions or lacks_categories):
             continue
-        if method.classifier and not labelled:
+        if lacks_regions:
             raise InputError(
                 f"{method.name} needs region labels, and this data has none. {' '.join(photos.notices[:2])} "
-                "For photos with categories alone, use +experiment=bow_images."
+                "For photos with categories alone, use +experiment=cov_zero_shot or +experiment=bow_images."
             )
         if not method.has_classifier and not categorised:
             raise InputError(f"{method.name} ranks photos by category, so it needs two or more. Set data.categories.")

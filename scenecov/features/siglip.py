@@ -60,14 +60,17 @@ def image_tower(device: torch.device) -> ImageTower:
 
 
 class PatchVectors(nn.Module):
-    """``(B, 768, rows, cols)``: each region's mean patch vector, plus ``whole`` times the photo's own vector."""
+    """Each region's mean patch vector ``(B, 768, rows, cols)``, and the photo's own vector ``(B, 768, 1, 1)``.
 
-    def __init__(self, grid: Grid = DEFAULT_GRID, whole: float = 0.3) -> None:
+    The features in ``word_space`` are made of these two, so an experiment runs the tower once for all of them.
+    """
+
+    def __init__(self, grid: Grid = DEFAULT_GRID) -> None:
         super().__init__()
-        self.grid, self.whole = grid, whole
+        self.grid = grid
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         tower = image_tower(images.device)
         states = tower(images)
-        vectors = tower.alone(states) + self.whole * tower.whole(states)[:, None]
-        return averaged_over(vectors.unflatten(1, (PATCHES, PATCHES)).permute(0, 3, 1, 2), self.grid)
+        patches = tower.alone(states).unflatten(1, (PATCHES, PATCHES)).permute(0, 3, 1, 2)
+        return averaged_over(patches, self.grid), tower.whole(states)[:, :, None, None]
