@@ -100,16 +100,19 @@ def describe(
         Path | None, typer.Option(metavar="FILE.npz", help="Write paths, concept_map, cov and embedding.")
     ] = None,
     force: Force = False,
+    concepts: Annotated[
+        list[str] | None, typer.Option(metavar="WORDS", help='Describe by your own words: "dog, beach umbrella".')
+    ] = None,
     model: Annotated[
-        str, typer.Option(help="accurate, fast, a saved model's folder or hf-hub:OWNER/NAME.")
-    ] = "accurate",
+        str, typer.Option(help="open, accurate, fast, a saved model's folder or hf-hub:OWNER/NAME.")
+    ] = "open",
     as_json: AsJson = False,
     device: Device = None,
     trust: Trust = None,
 ) -> None:
     """Say what is in each photo."""
     from scenecov.data.interest import RegionOfInterest
-    from scenecov.describing import Arrays, PhotoReport, describe_files
+    from scenecov.describing import Arrays, PhotoReport, describe_files, words_listed
 
     def show(found: PhotoReport) -> None:
         if as_json:
@@ -123,7 +126,10 @@ def describe(
         region = RegionOfInterest(within, partial(say, style="yellow")) if within else None
         if region:
             say(f"The shares are those inside the mask, which covers {region.share:.1%} of the frame.")
-        for found in describe_files(scenecov.Predictor(model, device, trust=trust or ()), photos, overlay, region):
+        loaded = scenecov.load(model, trust or ())
+        if concepts:
+            loaded = loaded.with_concepts(words_listed(concepts))
+        for found in describe_files(scenecov.Predictor(loaded, device), photos, overlay, region):
             if isinstance(found, InputError):
                 say(f"Skipped {found}", "yellow")
                 failed = True
@@ -147,7 +153,7 @@ def index(
     index: Index = None,
     model: Annotated[
         str | None,
-        typer.Option(help="accurate, fast, a folder or hf-hub:OWNER/NAME. Default: the index's own, or accurate."),
+        typer.Option(help="open, accurate, fast, a folder or hf-hub:OWNER/NAME. Default: the index's own, or open."),
     ] = None,
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Leave out a path, a name or a pattern, from now on.")

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from scenecov.fitted import Uncast
 from scenecov.words.checkpoint import WIDTH
 
-_UNSEEN = 0.01  # the share that a word starts from where its map has none
+_UNSEEN = 0.003  # the share that a word starts from where its map has none
 
 
 class Lesson(Uncast):

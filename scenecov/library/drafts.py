@@ -17,6 +17,7 @@ from scenecov.library.painting import concept_numbers, on_grid
 from scenecov.library.records import Array, ModelInfo, Painting
 from scenecov.library.search.finder import Finder
 from scenecov.library.search.ranking import Target, rank
+from scenecov.library.word_starts import starting_words, word_maps
 from scenecov.model import SceneModel
 from scenecov.photos.reader import Reader, whole
 from scenecov.predictor import Predictor
@@ -54,6 +55,8 @@ class Drafter:
             raise InputError(
                 f"{untaught.name} was already taught elsewhere. Index with the model that it was taught from."
             )
+        if base.choice is not None:
+            raise InputError(f"{untaught.name} has chosen concepts. Teach the model that it was made from.")
         taught = sorted({name for painting in paintings.values() for name in painting.cells.values()})
         concepts = [*base.concepts, *(name for name in taught if name not in base.concepts)]
         regions = [on_grid(painting, untaught.grid) for painting in paintings.values()]
@@ -64,7 +67,12 @@ class Drafter:
             self._background = (untaught.id, others), self._inputs(predictor, others)
         background = self._background[1]
         inputs = self._inputs(predictor, list(paintings), with_mirrors=True)
-        model = teach(base, inputs, torch.cat([painted, painted.flip(2)]), concepts, background)
+        if words := starting_words(self._store, untaught, predictor, concepts, list(paintings), painted):
+            maps_of = partial(word_maps, self._store, untaught, predictor, torch.stack(list(words.values())))
+            maps = maps_of(list(paintings))
+            inputs = torch.cat([inputs, torch.cat([maps, maps.flip(3)])], 1)
+            background = torch.cat([background, maps_of(others)], 1)
+        model = teach(base, inputs, torch.cat([painted, painted.flip(2)]), concepts, background, words)
         fresh = sorted({name for _, _, name in news}) or taught
         preview, unsure = self._previews(model, untaught, background, others, fresh)
         seconds = self._seconds(predictor)

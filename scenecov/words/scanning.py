@@ -6,26 +6,27 @@ from scenecov.words.records import Array, Floats, Segments
 
 COMPILED_FROM = 16_384  # photos: below this, loading Numba costs more than it saves
 LONGEST = 900  # the length of a word's whole-number weights, such that a product with a code fits in 16 bits
-_BLOCK = 64  # photos whose codes are unpacked at once
+_BLOCK = 16  # photos whose codes are unpacked at once
+
+
+def unpacked(codes: Array) -> Floats:
+    """Byte ``i`` of a code holds dimension ``i`` of each quarter of a vector, lowest bits first.
+
+    >>> unpacked(np.array([0b11100100], np.uint8)).tolist()
+    [-1.5, -0.5, 0.5, 1.5]
+    """
+    return np.concatenate([codes >> shift & 3 for shift in (0, 2, 4, 6)], -1) - np.float32(1.5)
 
 
 def leads_of(weights: Array, step: float, offset: float, photos: Segments) -> Floats:
-    """``(vectors, n)`` for a word that is ``step`` times the int16 ``weights``, and whose leads start at ``offset``.
-
-    Byte ``i`` of a code holds dimension ``i`` of each quarter of a vector, lowest bits first. The values 0 to 3 stand
-    for −1.5 to 1.5.
-    """
+    """``(vectors, n)`` for a word that is ``step`` times the int16 ``weights``, with leads from ``offset``."""
     codes, terms = photos.word_codes, photos.word_terms
     if len(codes) >= COMPILED_FROM:
         from scenecov.words.kernels import scan_codes
 
         return scan_codes(codes, terms, weights.reshape(4, -1), np.float32(step), np.float32(offset))
-    products, quarters = np.empty(codes.shape[:2], np.float32), weights.reshape(4, -1).astype(np.float32)
-    for start in range(0, len(codes), _BLOCK):
-        block = codes[start : start + _BLOCK].reshape(-1, codes.shape[2])
-        sums = sum(((block >> 2 * quarter) & 3).astype(np.float32) @ quarters[quarter] for quarter in range(4))
-        products[start : start + _BLOCK] = np.reshape(sums, (-1, codes.shape[1]))
-    products -= 1.5 * quarters.sum()
+    blocks = (codes[start : start + _BLOCK] for start in range(0, max(1, len(codes)), _BLOCK))
+    products = np.concatenate([unpacked(block) @ weights.astype(np.float32) for block in blocks])
     return np.ascontiguousarray((products * np.float32(step) * terms[..., 0] + terms[..., 1] + np.float32(offset)).T)
 
 
