@@ -4,17 +4,19 @@ import os
 import shutil
 import sys
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from fake_words import FakeWords
 from helpers import command, python
 from PIL import Image
 from pyarrow import parquet
 
 from scenecov import InputError, Library
-from scenecov.library.search import expansion, ranking
+from scenecov.library.search import expansion, preferences, ranking, snapshot
 from scenecov.library.store import columns
 from scenecov.retrieval import ExampleSearch
 from scenecov.timing.library_cases import add_made_up_rows
@@ -38,6 +40,68 @@ def test_a_layout_counts_only_painted_regions(library):
     found = library.search(layout={(0, 0): "sky", (0, 1): "sky"}, k=99)
     shares = [library.concept_map(match)[0][0, 0, :2].mean() for match in found]
     assert shares == pytest.approx(sorted(shares, reverse=True)) and min(shares) >= 0.25
+
+
+@pytest.fixture
+def words(library, monkeypatch):
+    """The library, made to know "sea" as another word for water."""
+    source = FakeWords({"sea": library.model_info().concepts.index("water")})
+    monkeypatch.setattr(snapshot, "Language", partial(snapshot.Language, words=source))
+    return source
+
+
+def test_free_words_are_searched_painted_and_explained(library, words):
+    found = library.search("lots of sea, no dog", k=99)
+    assert words.prepared == [(["sea", "dog"], "")] and found.reading == 'lots of "sea" (30% or more) and no "dog"'
+    assert {m.id for m in found} >= {m.id for m in library.search("lots of water", k=99)} != set()
+    assert found[0].reasons == [
+        ('lots of "sea" (30% or more)', True, f"{found[0].concepts['water']:.1%}"),
+        ('no "dog"', True, "0.0%"),
+    ]
+    painted = library.search(layout={(9, 0): "Sea", (9, 1): "sea"})
+    assert painted[0].reasons[0][:2] == ('"sea" 25% or more in its painted regions', True)
+    assert library.concept_map(painted[0])[0][library.concepts.index("water"), 9, :2].mean() > 0.25
+
+
+def test_the_sentence_ranks_and_does_not_choose(library, words):
+    plain, tied = library.search("sky, sea", k=99), library.search("sky over the sea", k=99)
+    assert words.prepared[-1] == (["sea"], "sky over the sea")
+    assert {m.id for m in plain} == {m.id for m in tied} and [m.id for m in plain] != [m.id for m in tied]
+    assert library.search(tied.reading, k=99) == tied
+    assert library.photo(tied[0], "sky over the sea").score == pytest.approx(tied[0].score)
+    library.search("no dog")
+    assert words.prepared[-1] == (["dog"], preferences.ORDINARY)
+
+
+def test_a_query_that_can_never_match_says_why(library):
+    found = library.search("sky, no sky")
+    assert (found, found.total) == ([], 0) and "no photo has both sky (2% or more) and no sky" in found.notices[0]
+
+
+def test_no_alone_ranks_views_before_blanks(library, tmp_path):
+    (tmp_path / "blanks").mkdir()
+    for colour in ("white", "black", "skyblue"):
+        Image.new("RGB", (64, 64), colour).save(tmp_path / "blanks" / f"{colour}.png")
+    library.index(tmp_path / "blanks")
+    is_blank = [match.path.parent.name == "blanks" for match in library.search("no road", k=99)]
+    assert any(is_blank) and not any(is_blank[: len(is_blank) // 2])
+
+
+def test_shapes_filter(fresh, tiny, tmp_path):
+    (tmp_path / "shapes").mkdir()
+    for name, size in {"tall": (40, 60), "square": (50, 50), "wide": (60, 40), "panorama": (120, 40)}.items():
+        Image.new("RGB", size, "blue").save(tmp_path / "shapes" / f"{name}.png")
+    fresh.index(tmp_path / "shapes", tiny)
+    found = {
+        query: sorted(match.path.stem for match in fresh.search(query))
+        for query in ("vertical", "landscape orientation, not panorama", "square or panorama")
+    }
+    assert list(found.values()) == [["tall"], ["wide"], ["panorama", "square"]]
+    assert fresh.search("vertical")[0].reasons == [("portrait orientation", True, "0.67 times as wide as high")]
+    with fresh.store.transaction():
+        fresh.store.database.run("UPDATE photos SET width = NULL, height = NULL WHERE width = 120")
+    found = fresh.search("not vertical")
+    assert found.total == 2 and found.notices == ["1 photo has no known shape until `index --reread`."]
 
 
 def test_examples_in_and_outside_the_index(library, scenes, tmp_path):
@@ -112,6 +176,11 @@ def test_folders_and_dates_narrow_a_search(dated):
     ] == [2, 1, 1, 2]
     assert dated.search(after="2020").notices == ["2 photos have no date, and cannot match."]
     assert dated.search(after="2020", folder=album / "sub").notices == dated.search().notices == []
+    typed = ("2020", "December 2021", "2019-2021", "before 2021", "not 2020", "in June", "31 December", "2020 or 2021")
+    assert [dated.search(words).total for words in typed] == [1, 1, 2, 1, 1, 1, 1, 2]
+    assert dated.search("since 2020").notices == dated.search(after="2020").notices
+    both = dated.search("sky or water 2020-2021", after="2020-06-01T08:00", before="2021-12")
+    assert len(both) == 1 and dated.search(both.reading) == both and dated.search(both.reading).reading == both.reading
     for mistake, message in (
         ({"after": "01/02/2024"}, "year first"),
         ({"before": "2024-13"}, "not a date"),
@@ -147,15 +216,15 @@ def test_the_search_command(dated):
     index = "--index", dated.folder
     plain = command("search", "sky", "or", "water", *index)
     assert len(plain.stdout.splitlines()) == 4 and "\x1b" not in plain.stdout and "[b]é.jpg" in plain.stdout
-    assert "Read as: some sky (5% or more) or some water" in plain.stderr
+    assert "Read as: sky (2% or more) or water" in plain.stderr
     lines = [json.loads(line) for line in command("search", "--json", "-k", 9, *index).stdout.splitlines()]
     assert (
         all(Path(line["path"]).exists() and {"score", "category", "concepts"} < set(line) for line in lines)
         and len(lines) == 4
     )
-    nothing, wrong = command("search", "mostly road", *index), command("search", "skyy", *index)
+    nothing, wrong = command("search", "mostly road", *index), command("search", "zeppelin", *index)
     assert (nothing.returncode, nothing.stdout) == (0, "") and "No photo meets" in nothing.stderr
-    assert wrong.returncode == 1 and "Did you mean sky" in wrong.stderr
+    assert wrong.returncode == 1 and "scenecov index --model open" in wrong.stderr
 
 
 def test_help_and_searching_import_no_torch(library, scenes):

@@ -46,8 +46,17 @@ def asks_for_nothing(condition: Condition) -> bool:
     return isinstance(condition, Fact) or not getattr(condition, "wanted", True)
 
 
-def scenery(segment: Segment, other: int | None) -> Array:
-    """From 0 to 1. A blank is all one concept, and a drawing is mostly ``other``; a view has several that are not."""
-    shares = segment["shares"]
-    variety = np.minimum((1 - shares.max(0)) * 2, 1)
-    return variety if other is None else (1 - shares[other]) * variety
+def scenery(segment: Segment) -> Array:
+    """From 0 to 1, and kept as a column, since no query changes it.
+
+    Of a real view the model is sure in each region, sees other things at the top than at the bottom, and knows the
+    kind of scene. Of a blank or a drawing it does little of that.
+    """
+    if "scenery" not in segment:
+        rows, cols = segment["cells"].shape[1:3]
+        top, bottom = (segment["cells"][:, row, cols // 4 :: max(cols // 2, 1)] for row in (rows // 8, -1 - rows // 8))
+        sureness = (top.max(0).mean(0, np.float32) + bottom.max(0).mean(0, np.float32)) / (2 * 255)
+        contrast = 1 - np.minimum(top, bottom).sum(0, np.uint16).mean(0, np.float32) / 255
+        is_a_scene = (segment["category_scores"].max(0, initial=-1).clip(-1, 1) + 1) / 2
+        segment["scenery"] = ((2 * sureness + contrast.clip(0) + is_a_scene) / 4).astype(np.float32)
+    return segment["scenery"]

@@ -108,7 +108,7 @@ def single(segment: Segment, place: int) -> Segment:
     """A segment of one of its photos."""
     one = slice(place, place + 1)
     columns = dict(segment)
-    photos_last = ("ids", "taken", "aspect", "shares", "category_scores", "squares", "category", "cells")
+    photos_last = ("ids", "taken", "aspect", "scenery", "shares", "category_scores", "squares", "category", "cells")
     for name, column in columns.items():
         if name in photos_last:
             columns[name] = column[..., one]

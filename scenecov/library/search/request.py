@@ -93,9 +93,8 @@ class Request:
         return Preferred(condition, self._ordinary, ORDINARY_WEIGHT) if wants_ordinary else condition
 
     def _ordinary(self, segment: Segment) -> Array:
-        concepts, source = self.snapshot.model.concepts, self.snapshot.language.words
-        by_concepts = scenery(segment, concepts.index("other") if "other" in concepts else None)
-        return (by_concepts + source.agreement(ORDINARY, segment)) / 2 if source else by_concepts
+        source = self.snapshot.language.words
+        return (scenery(segment) + source.agreement(ORDINARY, segment)) / 2 if source else scenery(segment)
 
     def run(self, target: Target | None, left_out: Sequence[int], k: int, offset: int, expand: bool) -> Matches:
         in_places, never = self.filters.within_places(self.snapshot), why_never(self.everything)

@@ -107,7 +107,8 @@ class _Units:
             return Found("quoted", _without_articles(word.text), 1)
         if word.kind == "emoji":
             name = unicodedata.name(word.text[0], "").lower()
-            if (word.text,) in GRAMMAR or not name or "indicator" in name:
+            is_picture = word.text >= "\u2600" and word.text not in "\u2605\u2606" and "indicator" not in name
+            if (word.text,) in GRAMMAR or not (name and is_picture):  # a degree sign, a rating's star, half a flag
                 return Found("sign", None, 1)
             return Found("quoted", name.removesuffix(" face"), 1)
         if _NO_WITHOUT_SPACES.search(word.text):
