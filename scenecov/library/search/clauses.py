@@ -50,9 +50,9 @@ class Clause:
         return not self.negation and self.amount is None
 
     @property
-    def is_spelled(self) -> bool:
-        """Whether it is in quotes, as a reading has it."""
-        return self.thing.kind == "quoted thing"
+    def is_exact(self) -> bool:
+        """Whether it is in quotes or says "category", as in a reading."""
+        return self.thing.kind == "exact thing"
 
     @property
     def is_limited(self) -> bool:

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from scenecov.library.search import lexicon
 from scenecov.library.search.amounts import Amount
-from scenecov.library.search.lexicon import ALL, ENDLESS, LITTLE, MOSTLY, TRACE, is_one_of
+from scenecov.library.search.lexicon import ALL, ENDLESS, LITTLE, MOSTLY, SOME, TRACE, is_one_of
 from scenecov.library.search.line import Token
 from scenecov.library.search.place_words import Where
 from scenecov.library.search.places import Place
@@ -129,13 +129,16 @@ class _Context:
             self.notices.append(
                 f'"{token.text}" is read as the subject. For the shape, write "{token.text} orientation".'
             )
+        if token.text in ("hardly", "barely", "almost", "nearly") and after.value in ("people", ["people"]):
+            self.found[self.at + 1] = after._replace(kind="fixed", value="people")  # "anyone", or "nobody"
+            return token._replace(kind="amount", value=Amount(0.0, SOME))
         if token.text in ("up", "down", "outside") and after.kind == "article":
             return token._replace(kind="link")
         return token._replace(kind="link") if self._ties_two_things(token) else None
 
     def _ties_two_things(self, verb: Token) -> bool:
         before, after = self.near(-1), self.near(1)
-        if before.kind not in (*CONTENT, "quoted") and before.text not in ("is", "are"):
+        if before.kind not in (*CONTENT, "quoted", "not") and before.text not in ("is", "are"):
             return False
         if verb.text in lexicon.VERBS:
             return after.kind in (*_STARTS_A_THING, "amount", "not")

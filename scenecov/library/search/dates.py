@@ -20,6 +20,7 @@ _ANY_YEAR = f"(?:18[3-9]|19\\d|20\\d)\\d (?!{PERCENT})"
 _MONTH, _YEAR = f"(?P<month>{_ANY_MONTH})", f"(?P<year>{_ANY_YEAR})"
 _DAY = f"(?P<day>[0-3]?\\d)(?:st|nd|rd|th)? (?!{PERCENT}|- \\d+ %)"
 _SEASON = f"(?P<season>{'|'.join(_SEASONS)}) "
+_INTO_THE_NEXT = r"(?:/ (?:\d\d){1,2} |- \d\d )?"  # as in "winter 2019/20"
 _UNIT = "(?P<unit>day|week|month|year)s? "
 _COUNT = f"(?P<count>\\d{{1,3}} |{SPOKEN}|a )"
 _CLOCK = r"(?:(?P<hour>\d\d?) : (?P<minute>\d\d) (?:: (?P<second>\d\d) )?)?"
@@ -136,7 +137,7 @@ def _period(rest: str) -> _Period | None:
     for pattern in _CALENDAR:
         if match := starts(f"(?:the )?{pattern}", rest):
             return _Period(_on_the_calendar(match.groupdict()), match[0])
-    if match := starts(f"(?:the )?{_SEASON}(?:of )?{_YEAR}", rest) or starts(f"{_YEAR}{_SEASON}", rest):
+    if match := starts(f"(?:the )?{_SEASON}(?:of )?{_YEAR}{_INTO_THE_NEXT}", rest) or starts(f"{_YEAR}{_SEASON}", rest):
         return _Period(_months(datetime(int(match["year"]), _SEASONS[match["season"]], 1), 3), match[0], is_season=True)
     if match := starts(f"(?P<part>early|mid|late) (?:- )?{_YEAR}", rest):
         return _Period(_months(datetime(int(match["year"]), _PARTS_OF_A_YEAR[match["part"]], 1), 4), match[0])

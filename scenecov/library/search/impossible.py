@@ -1,5 +1,6 @@
 """Why a query can match no photo, where its words alone show that."""
 
+from dataclasses import replace
 from datetime import datetime
 from itertools import combinations
 
@@ -37,7 +38,7 @@ def _excludes(first: Condition, second: Condition) -> bool:
         if second.place is None and first.place:
             return (second.is_absent and first.low > 0) or first.low * first.place.area >= second.high
     if isinstance(first, Before | More) and isinstance(second, Before | More):
-        return first == type(second)(second.things[::-1], *([second.across] if isinstance(second, Before) else []))
+        return first == replace(second, things=second.things[::-1])
     if not (getattr(first, "wanted", False) and getattr(second, "wanted", False)):
         return False
     if isinstance(first, Category) and isinstance(second, Category):

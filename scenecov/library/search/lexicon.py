@@ -104,7 +104,7 @@ _AMOUNTS = {
 _NEGATIONS = {
     "no": "no, not, zero, neither, never, non, don't, dont, doesn't, doesnt, isn't, isnt, aren't, arent, can't, "
     "cannot, wasn't, weren't, didn't, haven't, hasn't, shouldn't, won't, kein, keine, pas de",
-    "without": "without, w / o, w / out, with out, with no, has no, have no, except, excepting, excluding, exclude, "
+    "without": "without, w / o, w / out, with out, except, excepting, excluding, exclude, "
     "excl, minus, lacking, lack of, absence of, devoid of, free of, free from, clear of, empty of, other than, "
     "apart from, aside from, anything but, everything but, all but, instead of, rather than, avoid, avoiding, omit, "
     "ignore, hide, remove, skip, none with, none of, nothing with, away from, far from, "
@@ -123,7 +123,8 @@ _KINDS = {
     "of": "of",
     "photo": "photo, photos, photograph, photographs, picture, pictures, pic, pics, pix, image, images, shot, shots, "
     "snap, snaps, snapshot, snapshots, photography, foto, fotos",
-    "filler": "is, are, was, were, be, has, have, having, had, that, which, where, when, who, there, there's, it, "
+    "filler": "where's, what, what's, too, so, completely, totally, absolutely, "
+    "is, are, was, were, be, has, have, having, had, that, which, where, when, who, there, there's, it, "
     "it's, them, very, really, quite, either, both, show, shows, showing, show me, find, find me, give me, get me, "
     "search for, look for, looking for, i, i'm, we, you, can you, could you, can see, can be seen, want, need, "
     "i'd like, would like, please, do, does, did, contain, contains, include, includes, took, taken, anything, "
@@ -133,8 +134,9 @@ _KINDS = {
     "tie": "at, in, on, to, from, by, for, during, into, onto, upon, within",
     "link": "over, under, beneath, underneath, behind, in front of, near, nearby, next to, close to, beside, "
     "alongside, along, among, amongst, amid, between, around, against, across, through, inside, inside of, outside of, "
-    "towards, toward, atop, past, beyond, off, out of, after, before, via, looks like, look like, looking like",
-    "far": "in the background, in background, in the distance, in the back, far away",
+    "towards, toward, atop, past, beyond, off, out of, after, before, via, "
+    "looks like, look like, looking like, like a, like an",
+    "far": "in the background, in background, in the distance, into the distance, in the back, far away",
     "more": "more, much more, a lot more, far more, way more",
     "less": "less, fewer, much less, a lot less, far less, way less",
     "than": "than",
@@ -163,7 +165,7 @@ IDIOMS = (
     "no entry, for sale sign, picture frame, photo frame, photo booth, picture book, shot glass, mirror image, "
     "top hat, tank top, crop top, big top, mountain top, hill top, tree top, roof top, cliff top, table top, "
     "counter top, top down, top view, top shelf, top floor, top deck, top bunk, bottom shelf, bottom bunk, "
-    "left bank, right bank, left lane, right lane, left hand, right hand, right whale, middle ages, middle east, "
+    "left bank, right bank, left lane, right lane, right whale, middle ages, middle east, "
     "middle aged, middle of nowhere, half moon, half dome, half marathon, half timbered, a quarter moon, "
     "from above, from below, from behind, from the air, from the side, out of focus, in focus, in flight, in bloom, "
     "in blossom, on fire, in love, off road, drive in, take off, taking off, ten pin, ferris wheel, best man, "
@@ -171,12 +173,16 @@ IDIOMS = (
     "four wheel drive, formula 1, formula one, route 66, rule of thirds, bird hide, town square, market square, "
     "city square, main square, times square, red square, vertical line, horizontal line, vertical stripe, "
     "horizontal stripe, vertical garden, panoramic view, raw fish, raw meat, video game, 4th of july, fourth of july, "
-    "new year, new year's eve, may day, sin city, little owl, little egret"
+    "wide shot, facing the camera, looking at the camera, new year, new year's eve, may day, sin city, little owl, little egret"
 )
 SAME_AS = {
     "b & w, b / w, bw, bnw, black white, black / white, black n white, black & white": "black and white",
     "anybody, anyone, somebody, someone, ppl": "people",
 }
+# Where a query has one of these, its unknown words are of another language, and no typing errors.
+FOREIGN = listed(
+    "ohne, mit, und, der, das, im, sans, avec, et, le, les, du, sur, sin, con, el, los, las, en, senza, sem, com"
+)
 NOBODY = "nobody, no one, noone, no body, not a soul, unpeopled, uncrowded"
 # What "-less" may follow, beside the words for concepts. Others are words of their own: homeless, wireless.
 LACKED = listed("people, person, car, sun, moon, star, window, boat, crowd, human, shadow")

@@ -31,11 +31,20 @@ class Piece(NamedTuple):
 
 
 def _is_bare(item: Item) -> bool:
-    """Whether it is a word alone, or with a place. ``category coast`` is more."""
-    if not isinstance(item.what, Clause) or not item.what.is_bare:
-        return False
-    term = item.what.thing.value.term
-    return not isinstance(term, Category) or bool(term.word)
+    """Whether it is a thing alone, or with a place."""
+    return isinstance(item.what, Clause) and item.what.is_bare
+
+
+def _stands_apart(clause: Clause) -> bool:
+    """Whether it is not summed with the thing before it, as the boat of "mostly water and a boat" is not."""
+    has_article = any(token.text in ("a", "an") for token in clause.lead)
+    return has_article or clause.where is not None or not isinstance(clause.thing.value.term, Measure)
+
+
+def _are_plurals(clauses: list[Clause]) -> bool:
+    """As in "no people and cars", which wants neither. "no clouds and calm water" wants the water."""
+    words = [clause.thing.text for clause in clauses if not clause.is_exact and " " not in clause.thing.text]
+    return len(words) == len(clauses) and all(word == "people" or word.endswith("s") for word in words)
 
 
 def _clauses(items: list[Item]) -> list[Clause]:
@@ -85,8 +94,7 @@ class Lists:
         elif first.amount and not first.amount.figures and first.amount.low >= MOSTLY and end > commas:
             amount, where = first.amount, first.where
             others = _clauses(self.items[start + 1 : end])
-            stands_apart = any(other.where or [t for t in other.lead if t.text in ("a", "an")] for other in others)
-            if first.amount_follows or (stands_apart and amount.low < ALL):  # "mostly water and a boat"
+            if first.amount_follows or (amount.low < ALL and any(map(_stands_apart, others))):
                 return None
             where = where or others[-1].where
         else:
@@ -109,13 +117,15 @@ class Lists:
         if first.is_closed or (first.amount_follows and self._joint(start + 1) != "or"):
             return None
         commas = self._past(start + 1, "comma")
-        takes_and = first.negation == "without" or commas > start + 1
-        end = self._past(commas, "or", ", or", *["and"] * takes_and)
-        if end == commas or self._joint(end) in ("or", ", or"):
+        end = self._past(commas, "or", ", or", "and")
+        if first.negation != "without" and not _are_plurals(_clauses(self.items[start:end])):
+            end = self._past(commas, "or", ", or")
+        has_own_places = commas > start + 1 and any(clause.where for clause in _clauses(self.items[start:commas]))
+        if end == commas or has_own_places or self._joint(end) in ("or", ", or"):
             self._mind_the_next(start)
             return None
-        if commas > start + 1:
-            self.notices.append('What is ruled out or limited is the whole list. To end a list, write ";".')
+        if any(item.joint in ("comma", "and") for item in self.items[start + 1 : end]):
+            self.notices.append('Each thing in the list is ruled out or limited. To end a list sooner, write ";".')
         clauses = _clauses(self.items[start:end])
         for clause in clauses:
             clause.negation, clause.amount = first.negation, first.amount
@@ -132,7 +142,7 @@ class Lists:
         ruled_out, wanted = first.thing.text, second.thing.text
         if joint == "tie":
             self.notices.append(f'"{ruled_out}" is limited in the whole photo, and "{wanted}" must be there.')
-        elif not second.is_spelled:
+        elif not second.is_exact:
             self.notices.append(f'"{wanted}" must be there. To limit it too, write "{ruled_out} or {wanted}".')
 
     def _choice(self, start: int) -> tuple[Condition, int]:

@@ -13,7 +13,7 @@ from scenecov.library.search.conditions import Category, Condition, Group, Measu
 from scenecov.library.search.context import settled
 from scenecov.library.search.facts import Fact
 from scenecov.library.search.grammar import Grammar
-from scenecov.library.search.lexicon import GRAMMAR
+from scenecov.library.search.lexicon import FOREIGN, GRAMMAR
 from scenecov.library.search.line import Token
 from scenecov.library.search.lists import Piece
 from scenecov.library.search.names import SWITCH, Names
@@ -150,6 +150,8 @@ class Language:
         """Only words that mean nothing yet are looked up, so most queries never load the dictionary."""
         found = scan(units(words, self.names), notices)
         unknown = {token.span for token in found if token.kind == "word" and not self._is_expected(token.text)}
+        if self.words and any(word.text in FOREIGN for word in words):
+            return found
         fixed = [self._corrected(text, word, notices) if word.span in unknown else word for word in words]
         return found if fixed == words else scan(units(fixed, self.names), notices)
 

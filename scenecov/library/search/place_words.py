@@ -36,6 +36,7 @@ _SEVERAL = {
     "(?:on|at|to|off to) (?:the|one) (?:side|edge) ": Where(_SIDES, either=True),
     "in (?:the|a|one) corner ": Where(_CORNERS, either=True),
     "in (?:the|all|all four) corners ": Where(_CORNERS),
+    "in (?:the )?front (?!of )": Where([Place.band("bottom")]),
     "overhead ": Where([Place.band("top")]),
 }
 

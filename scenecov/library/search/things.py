@@ -11,9 +11,11 @@ from scenecov.library.search.line import Token
 from scenecov.library.search.names import Meaning, Names
 from scenecov.library.search.query_error import QueryError
 
-THINGS = ("thing", "quoted thing")
+THINGS = ("thing", "exact thing")
 _INNER = ("of", "is", "are", "that", "which", "who", "very", "really", "a", "an", "the")
-_VIEWPOINTS = ("inside", "inside of", "under", "beneath", "underneath", "through", "above", "below", "behind")
+_VIEWPOINTS = lexicon.listed(
+    "inside, inside of, under, beneath, underneath, through, above, below, behind, before, after"
+)
 
 
 def _said(token: Token) -> str:
@@ -82,7 +84,7 @@ class _Things:
                 self._add_run(self._without_empty(self.found[at:end]), end)
             elif token.kind == "quoted":
                 meaning = Meaning(self.names.free(token.value)) if is_open else self.names.meaning(token.value)
-                self.made.append(self._thing([token], meaning)._replace(kind="quoted thing", text=token.value))
+                self.made.append(self._thing([token], meaning)._replace(kind="exact thing", text=token.value))
             elif token.kind == "lack":
                 self._add_lack(token, token.value)
             elif token.kind == "category":
@@ -117,7 +119,7 @@ class _Things:
             raise QueryError(f'Expected a category after "{word.text}". Categories: {listed}.')
         name = self.found[end]
         category = self.names.category(name.value, partly=word.text.startswith("partly"))
-        self.made.append(Token("thing", Meaning(category), name.text, (word.span[0], name.span[1])))
+        self.made.append(Token("exact thing", Meaning(category), name.text, (word.span[0], name.span[1])))
         return end + 1
 
     def _add_run(self, run: list[Token], end: int) -> None:

@@ -57,7 +57,9 @@ def _sign(sign: str, before: str, after: str) -> str:
         return OR_MORE
     if sign in ".!?":
         return ";" if after.isspace() else ""
-    return "" if sign in "#*\u00bf\u00a1" else sign
+    if sign == "#":
+        return ","  # each of "#sunset #beach" is a word of its own
+    return "" if sign in "*\u00bf\u00a1" else sign
 
 
 def split(text: str) -> list[Word]:
