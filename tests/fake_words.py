@@ -23,5 +23,8 @@ class FakeWords:
         """Even odds at ``least``, or at 1% for being there at all."""
         return 1 / (1 + np.exp(-50 * (self.shares(phrase, segment, place) - (least or 0.01)).clip(-1, 1) * 1.5))
 
+    def expected(self, key, chances, enough):
+        return enough
+
     def agreement(self, sentence, segment):
         return (segment["ids"] % 7 / 6).astype(np.float32)

@@ -415,12 +415,12 @@ def test_thresholds(query, met):
         ("dog", [-1 / 7, 3 / 7, 1]),
         ("no dog", [0.6, -0.2, -1]),
         ("dog > 20%", [-3 / 7, 0, 6 / 7]),
-        ("dog < 20%", [1, 4 / 7, -2 / 7]),
+        ("dog < 20%", [1, 0.4, -0.8]),
         ("20-40% dog", [-3 / 7, -1 / 7, 2 / 7]),
     ],
 )
 def test_a_free_word_is_scored_by_its_chances(query, scores, monkeypatch):
-    for name, cut in (("CUT_THERE", 0.3), ("CUT_AMOUNT", 0.3), ("CUT_NO", 0.5)):
+    for name, cut in (("LENIENT", 0.3), ("STRICT", 0.3), ("CUT_LIMIT", 0.5)):
         monkeypatch.setattr(word_share, name, cut)
     chances = {0: [0.2, 0.6, 1], 0.2: [0, 0.3, 0.9], 0.4: [0, 0.1, 0.4]}
     monkeypatch.setattr(FakeWords, "chances", lambda self, phrase, segment, least, place: np.array(chances[least]))

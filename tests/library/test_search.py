@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from datetime import date, datetime
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,7 @@ def test_a_layout_counts_only_painted_regions(library):
 def words(library, monkeypatch):
     """The library, made to know "sea" as another word for water."""
     source = FakeWords({"sea": library.model_info().concepts.index("water")})
-    monkeypatch.setattr(snapshot, "Language", partial(snapshot.Language, words=source))
+    monkeypatch.setattr(snapshot.Snapshot, "words", source)
     return source
 
 
@@ -54,7 +53,7 @@ def test_free_words_are_searched_painted_and_explained(library, words):
     found = library.search("lots of sea, no dog", k=99)
     assert words.prepared == [(["sea", "dog"], "")] and found.reading == 'lots of "sea" (30% or more) and no "dog"'
     assert {m.id for m in found} >= {m.id for m in library.search("lots of water", k=99)} != set()
-    assert found[0].reasons == [
+    assert [(reading, met, value.partition(";")[0]) for reading, met, value in found[0].reasons] == [
         ('lots of "sea" (30% or more)', True, f"{found[0].concepts['water']:.1%}"),
         ('no "dog"', True, "0.0%"),
     ]

@@ -173,7 +173,8 @@ IDIOMS = (
     "four wheel drive, formula 1, formula one, route 66, rule of thirds, bird hide, town square, market square, "
     "city square, main square, times square, red square, vertical line, horizontal line, vertical stripe, "
     "horizontal stripe, vertical garden, panoramic view, raw fish, raw meat, video game, 4th of july, fourth of july, "
-    "wide shot, facing the camera, looking at the camera, new year, new year's eve, may day, sin city, little owl, little egret"
+    "wide shot, facing the camera, looking at the camera, "
+    "new year, new year's eve, may day, sin city, little owl, little egret"
 )
 SAME_AS = {
     "b & w, b / w, bw, bnw, black white, black / white, black n white, black & white": "black and white",
