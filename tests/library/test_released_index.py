@@ -15,6 +15,12 @@ from scenecov.library.store import columns, migrations
 
 RELEASED = Path(__file__).parents[1] / "released"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
+# When the answers were recorded, a bare word meant what "some" does.
+SOME = {
+    "foliage on the left or water at the bottom": "some foliage on the left or some water at the bottom",
+    "sky in the top half": "some sky in the top half",
+    "lava": "some lava",
+}
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the index holds Linux paths")
 
 
@@ -25,7 +31,8 @@ def old(tmp_path):
 
 def assert_answers(library, answers):
     for answer in answers:
-        found = library.search(**answer["search"], k=99)
+        search = {name: SOME.get(value, value) for name, value in answer["search"].items()}
+        found = library.search(**search, k=99)
         assert len(found) == len(answer["matches"])
         for match, (digest, paths, score, category, concepts, taken) in zip(found, answer["matches"], strict=True):
             facts = match.id, list(map(str, match.paths)), match.category, str(match.taken)
