@@ -22,7 +22,7 @@ from scenecov.concepts import AnyWord
 from scenecov.library.search.places import Place
 from scenecov.photos.reader import Reader, whole
 from scenecov.words import calibration
-from scenecov.words.finder import EVERYWHERE, WordFinder
+from scenecov.words.finder import EVERYWHERE
 from scenecov.words.records import PATCHES, Floats, Segments
 from scenecov.words.scanning import shares_of
 from scenecov.words.text_tower import text_tower
@@ -30,9 +30,10 @@ from scenecov.words.text_tower import text_tower
 COMMON = Path(__file__).parents[1] / "labels" / "common_words.txt"
 SETS = {"cocostuff": 1.0, "msrc21": 0.25, "siftflow": 0.4}  # a photo's weight: COCO's few are the most varied
 SIFT_FLOW_PHOTOS, DIMENSIONS, DINO_CHANNELS = 450, 512, 384
-HINT = 0.15  # how far a concept moves a segment's vector towards its name
+HINT = 0.5  # how far a concept moves a segment's vector towards its name
 HINT_NAMES = {"trunks": "tree trunk", "rocks": "rock", "flowers": "flower"}
 THERE = 0.02  # of the photo. A thing that has less, but some, is left out as unclear.
+SUBJECT = 0.15  # from this share, the photo as a whole is of the thing
 AMOUNTS = (0.02, 0.05, 0.15, 0.3, 0.5, 0.7)
 
 
@@ -45,18 +46,17 @@ class Sample(NamedTuple):
     weight: float
 
 
-def common_words() -> tuple[list[str], int]:
-    """The phrases, and how many of the first are rivals."""
-    paragraphs = [
+def common_words() -> list[list[str]]:
+    return [
         [phrase for line in paragraph.splitlines() if not line.startswith("#") for phrase in line.split(", ")]
         for paragraph in COMMON.read_text().split("\n\n")[1:]
     ]
-    return [phrase for paragraph in paragraphs for phrase in paragraph], len(paragraphs[0])
 
 
 def with_words(model: scenecov.SceneModel) -> AnyWord:
-    phrases, rivals = common_words()
-    words = AnyWord(phrases, rivals, DINO_CHANNELS)
+    paragraphs = common_words()
+    phrases = [phrase for paragraph in paragraphs for phrase in paragraph]
+    words = AnyWord(phrases, len(paragraphs[0]), len(paragraphs[-1]), DINO_CHANNELS)
     vectors = torch.from_numpy(text_tower()(phrases))
     words.vocabulary, words.text_mean = vectors.half(), vectors.mean(0)
     names = torch.from_numpy(text_tower()([HINT_NAMES.get(name, name) for name in model.concepts]))
@@ -90,8 +90,9 @@ def fit_basis(words: AnyWord, vectors: Tensor) -> None:
     words.basis, words.image_mean = (directions @ turn).half(), vectors.mean(0)
 
 
-def samples_of(finder: WordFinder, photos: list[Labelled], coded: Segments, weight: float) -> Iterator[Sample]:
-    masks, coded = [true_patches(photo) for photo in photos], Segments(*(part.numpy() for part in coded))
+def samples_of(words: AnyWord, photos: list[Labelled], found: list[Tensor], weight: float) -> Iterator[Sample]:
+    finder, masks, (vectors, patches) = words.finder(), [true_patches(photo) for photo in photos], found
+    coded = Segments(*(part.numpy() for part in (*words.coded(vectors), patches)), word_chroma=None)
     names = sorted({name for mask in masks for name in mask})
     for name, vector in zip(names, finder.vocabulary.vectors(names), strict=True):
         truth = torch.stack([mask.get(name, torch.zeros(PATCHES**2)) for mask in masks]).numpy()
@@ -114,6 +115,11 @@ def presence_case(sample: Sample) -> tuple[list[Floats], Floats, Floats]:
     share = sample.truth.mean(1)
     is_clear = (share >= THERE) | (share == 0)
     return calibration.presence_inputs(sample.leads), share >= THERE, sample.weight * is_clear
+
+
+def subject_case(sample: Sample) -> tuple[list[Floats], Floats, Floats]:
+    share = sample.truth.mean(1)
+    return [sample.leads[0]], share >= SUBJECT, sample.weight * ((share >= SUBJECT) | (share == 0))
 
 
 def cover_case(sample: Sample) -> tuple[list[Floats], Floats, Floats]:
@@ -142,11 +148,10 @@ def main(root: Path, out: Path) -> None:
     found = {source: segment_vectors(model, words, some) for source, some in photos.items()}
     fit_basis(words, torch.cat([vectors.flatten(0, 1) for vectors, _ in found.values()]))
     samples = [
-        sample
-        for source, weight in SETS.items()
-        for sample in samples_of(words.finder(), photos[source], words.coded(*found[source]), weight)
+        sample for source, weight in SETS.items() for sample in samples_of(words, photos[source], found[source], weight)
     ]
     words.presence_weights = regress([presence_case(sample) for sample in samples])
+    words.subject_weights = regress([subject_case(sample) for sample in samples])
     words.cover_weights = regress([cover_case(sample) for sample in samples])
     fitted = words.finder().calibration
     words.amount_weights = regress([case for sample in samples for case in amount_cases(sample, fitted)])

@@ -43,7 +43,9 @@ def classes_of(text: str) -> list[str]:
 
 def judged(method: str, query: dict[str, Any], ranking: list[int]) -> Result:
     """A true photo that is not in the ranking is a miss."""
-    hits = torch.tensor([photo in query["true"] for photo in ranking if photo not in query["unclear"]], dtype=torch.bool)
+    hits = torch.tensor(
+        [photo in query["true"] for photo in ranking if photo not in query["unclear"]], dtype=torch.bool
+    )
     precisions = hits.cumsum(0) / torch.arange(1, len(hits) + 1)
     average = float(precisions[hits].sum() / len(query["true"]))
     kept_out = all(map(is_kept_out, classes_of(query["text"])))

@@ -15,13 +15,14 @@ from scenecov.words.calibration import Calibration
 from scenecov.words.finder import WordFinder
 from scenecov.words.records import LEAD_SCALE, PATCHES, Segments
 
-_BEST_RIVALS = 20  # a word is measured against the mean of so many, which a synonym among them hardly raises
+_BEST_RIVALS = 8  # a word is measured against the mean of so many, which a synonym among them hardly raises
 
 
 class AnyWord(Fitted):
     """``phrases`` are the common ones, and the first ``rivals`` of them are what every word is measured against.
 
-    The first ``looks`` channels of the model's region features draw the borders of the ``segments``.
+    The last ``of_whole`` are said of whole photos. The first ``looks`` channels of the model's region features draw the
+    borders of the ``segments``.
     """
 
     vocabulary: Tensor  # (phrases, 768)
@@ -30,14 +31,15 @@ class AnyWord(Fitted):
     basis: Tensor  # (768, dimensions): the directions that a code keeps
     hints: Tensor  # (concepts, 768): what each of the model's own concepts adds to a segment that it fills
 
-    def __init__(self, phrases: Sequence[str], rivals: int, looks: int, segments: int = 12) -> None:
+    def __init__(self, phrases: Sequence[str], rivals: int, of_whole: int, looks: int, segments: int = 12) -> None:
         super().__init__("vocabulary", "text_mean", "image_mean", "basis", "hints", *Calibration._fields)
-        self.phrases, self.rivals, self.looks, self.segments = list(phrases), rivals, looks, segments
+        self.phrases, self.rivals, self.of_whole = list(phrases), rivals, of_whole
+        self.looks, self.segments = looks, segments
 
     @torch.no_grad()
     def forward(self, pixels: Tensor, features: Tensor, concept_map: Tensor) -> Segments:
-        vectors, segments = self.segment_vectors(pixels, features, concept_map)
-        return self.coded(vectors, segments)
+        vectors, patches = self.segment_vectors(pixels, features, concept_map)
+        return Segments(*self.coded(vectors), patches, _chroma(pixels))
 
     def segment_vectors(self, pixels: Tensor, features: Tensor, concept_map: Tensor) -> tuple[Tensor, Tensor]:
         """The whole photo's vector and its segments', ``(B, 1 + segments, 768)``, and each patch's segment."""
@@ -47,9 +49,9 @@ class AnyWord(Fitted):
         with full_precision(pixels):
             segments, averaging = segment_patches(patches, whole, _by_patch(features[:, : self.looks]), self.segments)
             vectors = F.normalize(averaging @ patches, dim=2) + averaging @ _by_patch(concept_map) @ self.hints
-        return torch.cat([whole[:, None], vectors], 1), segments
+        return torch.cat([whole[:, None], vectors], 1), segments.to(torch.uint8)
 
-    def coded(self, vectors: Tensor, segments: Tensor) -> Segments:
+    def coded(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """Two bits a dimension, with a scale that keeps a vector's product with itself, and so its strong matches."""
         with full_precision(vectors):
             turned = (vectors - self.image_mean) @ self.basis.float()
@@ -60,11 +62,11 @@ class AnyWord(Fitted):
         scale = turned.square().sum(2) / ((levels + 0.5) * turned).sum(2)
         quarters = (levels + 2).to(torch.uint8).chunk(4, 2)
         codes = quarters[0] | quarters[1] << 2 | quarters[2] << 4 | quarters[3] << 6
-        return Segments(codes, torch.stack([scale, offset], 2), segments.to(torch.uint8))
+        return codes, torch.stack([scale, offset], 2)
 
     def finder(self) -> WordFinder:
         self.require_fitted()
-        return WordFinder(self.phrases, {name: buffer.cpu().numpy() for name, buffer in self.named_buffers()})
+        return WordFinder(vars(self), {name: buffer.cpu().numpy() for name, buffer in self.named_buffers()})
 
     def vectors(self, phrases: Sequence[str]) -> Tensor:
         """``(len(phrases), 768)``."""
@@ -76,6 +78,12 @@ class AnyWord(Fitted):
         finder, on_host = self.finder(), Segments(*(part.cpu().numpy() for part in photos))
         maps = [finder.find(vector, on_host).maps() for vector in vectors.cpu().numpy()]
         return torch.from_numpy(np.stack(maps, 1)).to(vectors.device)
+
+
+def _chroma(pixels: Tensor) -> Tensor:
+    some = pixels[:, :, ::4, ::4]
+    from_grey = (some.amax(1) - some.amin(1)).flatten(1).float()
+    return from_grey.topk(from_grey.shape[1] // 50 + 1).values[:, -1]
 
 
 def _by_patch(maps: Tensor) -> Tensor:

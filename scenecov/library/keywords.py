@@ -21,7 +21,7 @@ from scenecov.words.records import Segments
 from scenecov.words.vocabulary import plural
 
 CLEARLY = 0.10  # the least share of the photo that makes a concept a keyword
-_SURE, _MOST_WORDS = 0.9, 6  # the least chance of a free word, and how many a photo gets
+_SURE, _MOST_WORDS = 0.8, 6  # the least chance of a free word, and how many a photo gets
 _SEPARATOR = "//"  # ExifTool parts a sidecar's own keywords at it too, and those may hold commas
 _PLAIN_WORDS = {"opencountry": "open country", "insidecity": "city", "tallbuilding": "tall building"}
 

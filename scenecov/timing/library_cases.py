@@ -15,6 +15,7 @@ from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work
 from scenecov.timing.op_cases import peer
 from scenecov.timing.product_cases import camera_files, decoding_alone
+from scenecov.words.records import Segments
 
 _AT_ONCE = 20_000  # made-up photos
 _EXAMPLES, _WANTED = 16, 20
@@ -44,7 +45,9 @@ def add_made_up_rows(library: Library, count: int) -> None:
         ids = range(start, min(start + _AT_ONCE, first + count))
         one, other = random.integers(len(real_ids), size=(2, len(ids)))
         mix = random.random(len(ids), np.float32) * 0.4
-        blends = {name: (rows[one].T * (1 - mix) + rows[other].T * mix).T for name, rows in real.items()}
+        blended = real.keys() - Segments._fields
+        blends = {name: (real[name][one].T * (1 - mix) + real[name][other].T * mix).T for name in blended}
+        blends |= {name: real[name][one] for name in Segments._fields if name in real}  # codes do not blend
         blends["embedding"] += 0.02 * random.standard_normal(blends["embedding"].shape, np.float32)
         made_up.insert(store, model, ids, blends, library.folders[0] / "made-up")
     store.columns.write(model)

@@ -16,7 +16,7 @@ from scenecov import ops
 from scenecov.errors import InputError, choices, require_positive
 from scenecov.ops.moments import moments_body, wavelet_body
 from scenecov.terminal import progress
-from scenecov.timing import backbone_cases, classifier_cases, library_cases, op_cases, product_cases
+from scenecov.timing import backbone_cases, classifier_cases, library_cases, op_cases, product_cases, word_cases
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure
 
@@ -28,6 +28,8 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "accurate": partial(backbone_cases.backbone, "accurate"),
     "index": library_cases.index,
     "search": library_cases.search,
+    "open": word_cases.index,
+    "free_words": word_cases.search,
     "hsi_edge_histogram": partial(op_cases.histograms, ops.hsi_edge_histogram, [36, 32, 16, 72]),
     "hsi_histogram": partial(op_cases.histograms, ops.hsi_histogram, [36, 32, 16, 0]),
     "hsv_histogram": partial(op_cases.histograms, ops.hsv_histogram, [36, 32, 16, 0]),

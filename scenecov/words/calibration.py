@@ -1,6 +1,6 @@
 """From a word's leads over its rivals to chances and areas. It is never told which word it is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def cover_inputs(leads: Floats) -> list[Floats]:
     return [leads[1:], leads[1:].max(0), leads[1:].mean(0), leads[0]]
 
 
-def amount_inputs(shares: Floats, least: float, area: float) -> list[Floats]:
+def amount_inputs(shares: Floats, least: float, area: float) -> list[Any]:
     """``area`` is the part of the photo that the ``shares`` are of. In a smaller one they are less certain."""
     wanted, smallness = logit(least), np.float32(1 - area)
     return [logit(shares), wanted, smallness, wanted * smallness]
@@ -46,15 +46,20 @@ def _chances(inputs: list[Floats], weights: Floats) -> Floats:
 
 
 class Calibration(NamedTuple):
-    """Three logistic regressions: each is a weight for each of its inputs, and then a bias."""
+    """Four logistic regressions: each is a weight for each of its inputs, and then a bias."""
 
     presence_weights: Floats
+    subject_weights: Floats
     cover_weights: Floats
     amount_weights: Floats
 
     def presence(self, leads: Floats) -> Floats:
         """``(n,)``: the chance that the thing is in the photo."""
         return _chances(presence_inputs(leads), self.presence_weights)
+
+    def subject(self, whole_lead: Floats) -> Floats:
+        """``(n,)``: the chance that the photo as a whole is of it."""
+        return _chances([whole_lead], self.subject_weights)
 
     def covers(self, leads: Floats) -> Floats:
         """``(segments, n)``: how much of each segment it covers, if it is in the photo."""

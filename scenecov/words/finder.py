@@ -1,7 +1,8 @@
 """Looking for a word in photos' stored segments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +20,14 @@ class Sighting:
     def __init__(self, leads: Floats, photos: Segments, calibration: Calibration) -> None:
         self._photos, self._calibration = photos, calibration
         self.presence = calibration.presence(leads)
-        self.whole_lead = leads[0].copy()
+        self._whole_lead = leads[0].copy()
         self._likely = np.flatnonzero(self.presence > FAINT)  # the others have no share, and are most of them
         self._leads = leads[:, self._likely]
+
+    @cached_property
+    def subject(self) -> Floats:
+        """The chance that each photo as a whole is of it."""
+        return self._calibration.subject(self._whole_lead)
 
     @cached_property
     def _covers(self) -> Floats:
@@ -51,10 +57,11 @@ class Sighting:
 
 
 class WordFinder:
-    """``arrays`` are the buffers of the :class:`scenecov.concepts.AnyWord` that made the segments."""
+    """From the arguments and the buffers of the :class:`scenecov.concepts.AnyWord` that made the segments."""
 
-    def __init__(self, phrases: Sequence[str], arrays: Mapping[str, Array]) -> None:
-        self.vocabulary = Vocabulary(phrases, arrays["vocabulary"])
+    def __init__(self, arguments: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+        self.vocabulary = Vocabulary(arguments["phrases"], arrays["vocabulary"])
+        self._rivals, self._first_of_whole = arguments["rivals"], len(arguments["phrases"]) - arguments["of_whole"]
         self.calibration = Calibration(*(arrays[name] for name in Calibration._fields))
         self._basis = arrays["basis"].astype(np.float32)
         self._text_mean, self._image_mean = arrays["text_mean"], arrays["image_mean"]
@@ -68,11 +75,19 @@ class WordFinder:
     def _common(self) -> tuple[Floats, Floats]:
         return self._in_code_space(self.vocabulary.vectors(self.vocabulary.phrases))
 
+    def is_of_whole_photo(self, phrase: str) -> bool:
+        """Such as a time of day, a season or a style, which a single segment cannot vouch for."""
+        return self.vocabulary.rows.get(phrase, 0) >= self._first_of_whole
+
     def surest(self, photo: Segments, least: float) -> list[str]:
-        """The common phrases that one photo holds with a chance of ``least`` or more, the likeliest first."""
+        """The common phrases that one photo holds with a chance of ``least`` or more, the likeliest first.
+
+        Those that are narrower than the rivals are easily mistaken for each other, so they must also be its subject.
+        """
         (turned, offsets), (scales, bases) = self._common, photo.word_terms.T
         leads = unpacked(photo.word_codes) @ turned.T * scales[:, None] + bases[:, None] + offsets
         chances = self.calibration.presence(leads)
+        chances[self._rivals :] *= self.calibration.subject(leads[0, self._rivals :])
         return [self.vocabulary.phrases[row] for row in np.argsort(-chances)[: np.count_nonzero(chances >= least)]]
 
     def leads(self, vector: Floats, photos: Segments) -> Floats:

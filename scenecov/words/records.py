@@ -20,6 +20,7 @@ class Segments(NamedTuple):
     word_codes: Any  # (n, vectors, dimensions / 4) uint8: two bits for each dimension
     word_terms: Any  # (n, vectors, 2) float32: the scale and the offset that turn a product with a code into a lead
     word_patches: Any  # (n, 196) uint8: each patch's segment, row by row
+    word_chroma: Any  # (n,) float32: how far from grey its most colourful fiftieth is, in levels of 255
 
     @staticmethod
     def among(arrays: Mapping[str, Any]) -> "Segments":

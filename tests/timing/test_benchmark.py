@@ -14,7 +14,7 @@ from scenecov.timing.measure import Case, measure, same
 SMALL = "sizes=[[120,160]]", "batches=[2]", "repeats=1", "seconds=0"
 
 
-@pytest.mark.parametrize("row", [name for name in suite.ROWS if name not in ("index", "search")])
+@pytest.mark.parametrize("row", [name for name in suite.ROWS if name not in ("index", "search", "open", "free_words")])
 def test_our_outputs_agree_with_each_peers(row, scenes, device):
     settings = OmegaConf.to_container(
         compose(*SMALL, f"photos={scenes / 'images'}", f"device={device}", name="benchmark")

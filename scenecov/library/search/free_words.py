@@ -22,16 +22,19 @@ from scenecov.words.records import PATCHES, Segments
 
 _IN_A_PLACE = 0.05  # the least of a place that a thing must fill to be there
 _SIGHTINGS, _CUT_OFFS = 8, 256  # remembered. A word's sightings in a million photos take 10 to 100 MB.
+# Colour is measured, since to SigLIP a Holstein cow is black and white.
+COLORLESS = ("black and white", "monochrome", "greyscale", "grayscale")
+_GREY = 10  # the chroma below which a photo has no colour
 _PART = "words."
 
 
 def read_finder(folder: Path, model: ModelInfo) -> WordFinder:
     """From the index's copy of its model, without building the model."""
     try:
-        phrases = json.loads((folder / "config.json").read_bytes())["model"]["words"]["phrases"]
+        arguments = json.loads((folder / "config.json").read_bytes())["model"]["words"]
         file: Any = safe_open(folder / "model.safetensors", "numpy")
         names = [name for name in file.keys() if name.startswith(_PART)]  # noqa: SIM118
-        return WordFinder(phrases, {name.removeprefix(_PART): file.get_tensor(name) for name in names})
+        return WordFinder(arguments, {name.removeprefix(_PART): file.get_tensor(name) for name in names})
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise InputError(
             f"The index's copy of its model, in {folder}, is lost or damaged, and free words need it. "
@@ -93,13 +96,17 @@ class FreeWords:
         return self.sighting(phrase, segment).shares(_patches_in(place))
 
     def chances(self, phrase: str, segment: Segment, least: float, place: Place | None) -> Array:
+        if least or place:
+            return self.sighting(phrase, segment).chances(least or _IN_A_PLACE, _patches_in(place))
+        if phrase in COLORLESS:
+            return sigmoid((_GREY - segment["word_chroma"]) / 2)
         sighting = self.sighting(phrase, segment)
-        if least == 0 and place is None:
-            return sighting.presence
-        return sighting.chances(least or _IN_A_PLACE, _patches_in(place))
+        if self.finder.is_of_whole_photo(phrase):
+            return np.sqrt(sighting.presence * sighting.subject)
+        return sighting.presence
 
     def agreement(self, sentence: str, segment: Segment) -> Array:
-        return sigmoid(self.sighting(sentence, segment).whole_lead - 1)
+        return self.sighting(sentence, segment).subject
 
     def expected(self, key: Hashable, chances: Callable[[Segment], Array], enough: float) -> float:
         if (total := self._remembered.get(key)) is None:

@@ -1,0 +1,79 @@
+"""The rows for the model `open`: indexing with it, and searching by free words."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from scenecov.features.siglip import image_tower
+from scenecov.library import Library
+from scenecov.ops.devices import batch_size
+from scenecov.photos.reader import Reader, whole
+from scenecov.predictor import Predictor
+from scenecov.saving import encoders
+from scenecov.timing.inputs import Inputs
+from scenecov.timing.library_cases import add_made_up_rows
+from scenecov.timing.measure import Case, Work
+
+_PHOTOS = 32
+_LOOKS = "red", "blue", "old", "wooden", "broken", "tiny", "striped", "shiny", "wet", "rusty", "green", "painted"
+_THINGS = "gondola", "accordion", "pagoda", "unicycle", "teapot", "wheelbarrow", "totem", "scarecrow", "anvil", "harp"
+
+
+def _album(inputs: Inputs, folder: Path) -> list[Path]:
+    folder.mkdir()
+    some = inputs.files[:: max(1, len(inputs.files) // _PHOTOS)][:_PHOTOS]
+    return [shutil.copy(file, folder / f"{number}{file.suffix}") for number, file in enumerate(some)]
+
+
+def _bare_encoders(files: list[Path], device: torch.device) -> Work:
+    """DINOv2-S and SigLIP 2's image tower, on pixels that are decoded already."""
+    model, tower = Predictor("open", device).model, image_tower(device)
+    (dino,) = encoders(model).values()
+    batches = [whole(batch) for batch in Reader(model.size, device).batches(files, batch_size(device))]
+    return torch.no_grad()(lambda: [(dino(batch), tower.whole(tower(batch))) for batch in batches])
+
+
+def index(inputs: Inputs) -> Iterator[Case]:
+    with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "index"), str(inputs.device)) as library:
+        files = _album(inputs, Path(scratch, "photos"))
+        ours = partial(library.index, files[0].parent, reread=True)
+        peers: Any = {"its bare encoders": partial(_bare_encoders, files, inputs.device)}
+        yield Case(f"index, {len(files)} files", len(files), ours, peers)
+
+
+def search(inputs: Inputs) -> Iterator[Case]:
+    """Every call has a phrase that the index has not scanned for lately."""
+    with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "index"), str(inputs.device)) as library:
+        library.index(_album(inputs, Path(scratch, "photos"))[0].parent)
+        add_made_up_rows(library, (1_000_000 if inputs.full else 100_000) - len(library))
+        title = f"{len(library):,} photos"
+        common = itertools.cycle(word for word in library.common_words() if word not in library.language().vocabulary())
+        new = (
+            " ".join(words) for count in itertools.count(1) for words in itertools.product(*[_LOOKS] * count, _THINGS)
+        )
+        queries = {
+            "a common word": lambda: next(common),
+            "a new word": lambda: next(new),
+            "an amount, a place and a no": lambda: f"lots of {next(common)} on the left, no {next(common)}",
+        }
+
+        def find(query: Any) -> Any:
+            return library.search(query())
+
+        for name, query in queries.items():
+            yield Case(f"{name}, {title}", 1, partial(find, query), unit="queries")
+        command = [sys.executable, "-m", "scenecov.cli", "search", "dog", "--index", library.folder]
+        yield Case(
+            f"the command, {title}",
+            1,
+            partial(subprocess.run, command, check=True, capture_output=True),
+            unit="queries",
+        )
