@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 ARGS ?=
+PIP_ARGS ?=
 MODELS ?= accurate fast
 
 .PHONY: run test lint models gpu-check
@@ -9,7 +10,8 @@ run: .venv/installed  ## the main job; ARGS="data=siftflow_natural data.root=DIR
 	$(BIN)/python -m scenecov.train +experiment=cov_svm $(ARGS)
 
 test: .venv/developing  ## in two processes, whose idle threads sleep, so that they do not starve each other
-	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 \
+		$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/developing
 	$(BIN)/ruff check .
@@ -35,11 +37,8 @@ gpu-check: .venv/developing  ## everything that needs an NVIDIA GPU
 	$(BIN)/python -m scenecov.train +experiment=cov_svm device=cuda search.backend=faiss
 	$(BIN)/python -m scenecov.benchmark full=true device=cuda
 
-.venv/installed: pyproject.toml
+.venv/developing: EXTRAS = [dev,gpu,ray]
+.venv/installed .venv/developing: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -e .
-	touch $@
-
-.venv/developing: .venv/installed
-	$(BIN)/python -m pip install -e ".[dev,gpu,ray]"
-	touch $@
+	$(BIN)/python -m pip install $(PIP_ARGS) -e ".$(EXTRAS)"
+	touch .venv/installed $@

@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,30 @@ from helpers import tiny_model
 
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")  # must be set before Triton is imported
+
+# These start first, so that no process is left with a long file while the other has nothing to do.
+LONG_FILES = """experiments/test_runs library/test_cluster test_shipped test_notebooks test_released_manual
+    experiments/test_evaluate experiments/test_grids experiments/test_own_parts timing/test_benchmark
+    experiments/test_teachers_and_decoders experiments/test_zero_shot web/""".split()
+_frozen_modules = set()
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        return next(
+            (n for n, name in enumerate(LONG_FILES) if item.nodeid.startswith(f"tests/{name}")), len(LONG_FILES)
+        )
+
+    items.sort(key=place)
+
+
+@pytest.fixture(autouse=True)
+def quick_garbage_collection():
+    """Hide what has been imported from the garbage collector, which every fold of an experiment calls."""
+    if len(sys.modules.keys() - _frozen_modules) > 50:
+        _frozen_modules.update(sys.modules)
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

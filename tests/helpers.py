@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
+from unittest import mock
 
 import numpy as np
 import torch
@@ -28,11 +30,12 @@ def compose(*overrides, name="train"):
         return compose(name, quote_paths(list(overrides)))
 
 
-def experiment(output, *overrides):
-    """Run a quick experiment in this process."""
+def experiment(output, *overrides, report=True):
+    """Run a quick experiment in this process. The report takes a third of that, so a repeat may do without."""
     from scenecov.train import train
 
-    return train(compose(*QUICK, f"output_dir={output}", *overrides))
+    with nullcontext() if report else mock.patch("scenecov.experiments.report.render", return_value=""):
+        return train(compose(*QUICK, f"output_dir={output}", *overrides))
 
 
 def python(*arguments, cwd=None, **environment):

@@ -10,6 +10,7 @@ import runpy
 import shlex
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -36,9 +37,12 @@ def folders(scenes, tmp_path_factory):
     """What the examples name: photos, and a small set in each format."""
     home = tmp_path_factory.mktemp("manual")
     photos = sorted(scenes.glob("images/*/*"))
-    (home / "Pictures").mkdir()
+    (home / "named").mkdir()
     for name, photo in zip(["lake", "pool", "falls", "a", "b", "c"], photos[::6], strict=True):
-        shutil.copy(photo, home / "Pictures" / f"{name}.jpg")
+        shutil.copy(photo, home / "named" / f"{name}.jpg")
+    (home / "Pictures").mkdir()
+    for name in ("lake.jpg", "pool.jpg"):  # no more, since the default model indexes them
+        shutil.copy(home / "named" / name, home / "Pictures")
     shutil.copytree(scenes, home / "masks")
     trips = "".join(f"{photo.name},trip {number // 2}\n" for number, photo in enumerate(photos))
     (home / "masks/trips.csv").write_text(f"image,group\n{trips}")
@@ -62,6 +66,15 @@ def folders(scenes, tmp_path_factory):
     (home / "coco/annotations/stuff.json").write_text(json.dumps(coco))
     (home / "grid/labels.csv").write_text("image,row,col,concept\n" + "".join(f"{n}.jpg,0,0,sky\n" for n in range(4)))
     return home
+
+
+@cache
+def hub_answers():
+    try:
+        scenecov.load("accurate")
+    except scenecov.InputError:
+        return False
+    return True
 
 
 class Reader:
@@ -129,16 +142,13 @@ class Reader:
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:runpy")
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "scale.md"])
 def test_a_pages_examples_run(page, folders, tmp_path, monkeypatch):
-    if page in ("README.md", "library.md"):
-        try:
-            scenecov.load("accurate")
-        except scenecov.InputError:
-            pytest.skip("the model hub cannot be reached")
+    if page in ("README.md", "library.md") and not hub_answers():
+        pytest.skip("the model hub cannot be reached")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("SCENECOV_INDEX", str(tmp_path / "index"))
     monkeypatch.setattr(server.uvicorn.Server, "run", lambda self, listeners: listeners[0].close())
-    for photo in (folders / "Pictures").iterdir():
+    for photo in (folders / "named").iterdir():
         shutil.copy(photo, tmp_path)
     if page == "web.md":
         scenecov.Library().index(tmp_path, "fast")

@@ -76,14 +76,15 @@ def test_the_metrics_follow_from_the_predictions(sweep):
 
 def test_the_same_seed_gives_the_same_figures_held_or_streamed(sweep, tmp_path):
     first, second = (json.loads((sweep / job / "metrics.json").read_text())["rows"] for job in "01")
-    assert experiment(tmp_path / "a", "+experiment=cov_svm", "data.per_category=4")["rows"] == first != second
+    assert experiment(tmp_path / "a", "+experiment=cov_svm", "data.per_category=4", report=False)["rows"] == first
+    assert first != second
     assert experiment(tmp_path / "b", "data.per_category=4", "memory_gb=0", "save_model=false")["rows"] == first
 
 
 @pytest.mark.parametrize("classifier", ["svm", "knn"])
 def test_fitted_classifiers_read_features_that_outgrow_memory_from_a_file(classifier, tmp_path, monkeypatch, device):
     settings = "data.per_category=4", f"classifier={classifier}", "save_model=false", f"device={device}"
-    held, mapped, sizes = experiment(tmp_path / "a", *settings)["rows"], FeatureStore.mapped, []
+    held, mapped, sizes = experiment(tmp_path / "a", *settings, report=False)["rows"], FeatureStore.mapped, []
     monkeypatch.setattr(FeatureStore, "mapped", lambda *args: (sizes.append(len(args[2])), mapped(*args))[1])
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
     assert experiment(tmp_path / "b", *settings, "memory_gb=0")["rows"] == held and sizes == [12, 12]
@@ -150,7 +151,7 @@ def test_compare_drops_no_run_but_an_exact_repeat(scenes, tmp_path):
     shutil.copytree(runs / "a", runs / "again")
     mask = root / "masks/coasts/coasts_001.png"
     Image.open(mask).rotate(180).save(mask)
-    maps.append(experiment(runs / "b", *settings)["rows"]["annotated"]["map"])
+    maps.append(experiment(runs / "b", *settings, report=False)["rows"]["annotated"]["map"])
     first, second = csv.DictReader(compare([runs], "csv").splitlines())
     assert [float(first["map"]), float(second["map"])] == maps
     assert first["photos"] != second["photos"] and first["seeds"] == "1" and "run" not in first
@@ -178,7 +179,7 @@ def test_no_run_overwrites_another(sweep, tmp_path, monkeypatch):
         experiment(sweep / "0")
     monkeypatch.chdir(tmp_path)
     for _ in range(2):
-        experiment("null", "+experiment=vogel2004", "only=global_156", "data.per_category=4")
+        experiment("null", "+experiment=vogel2004", "only=global_156", "data.per_category=4", report=False)
     assert sorted(path.parent.name for path in tmp_path.glob("outputs/*/metrics.json")) == [
         "vogel2004-demo-1",
         "vogel2004-demo-2",
@@ -245,7 +246,7 @@ def test_nothing_leaks_from_the_held_out_fold(method, scenes, tmp_path):
             Image.fromarray(mask).resize(Image.open(path).size, 0).save(
                 root / "masks" / path.parent.name / f"{path.stem}.png"
             )
-    experiment(tmp_path / "after", *settings)
+    experiment(tmp_path / "after", *settings, report=False)
 
     def scores(run, image):
         lines = [line for line in predictions(tmp_path / run) if line["image"] == image]
@@ -260,7 +261,7 @@ def test_nothing_leaks_from_the_held_out_fold(method, scenes, tmp_path):
 def test_a_stopped_run_resumes(scenes, tmp_path, monkeypatch):
     settings = "+experiment=vogel2004", *masks_data(scenes), "only=[annotated,global_468]"
     scored, score = [], CrossValidation.score
-    whole = experiment(tmp_path / "whole", *settings)
+    whole = experiment(tmp_path / "whole", *settings, report=False)
 
     def stop_once(validation, method, *others):
         scored.append(method.name)
@@ -315,6 +316,7 @@ def test_end_to_end_from_a_saved_model_never_scores_what_it_saw(sweep, tmp_path,
         "+experiment=end_to_end",
         f"init={sweep / '0/model'}",
         "trainer.max_steps=10",
+        "training.batch_size=8",
         "trainer.max_epochs=-1",
         f"device={device}",
     )
@@ -348,7 +350,7 @@ def test_a_finetuned_encoder_is_saved_with_its_new_weights(scenes, tmp_path):
 
 def test_two_processes_train_as_well_as_one(scenes, tmp_path):
     settings = *masks_data(scenes), "trainer.max_epochs=15", "classifier.depth=1"
-    one = experiment(tmp_path / "one", *settings, "training.batch_size=8")["rows"]["cov_svm"]
+    one = experiment(tmp_path / "one", *settings, "training.batch_size=8", report=False)["rows"]["cov_svm"]
     arguments = *QUICK, *settings, "trainer=ddp", "training.batch_size=4"
     result = python(
         "-m",

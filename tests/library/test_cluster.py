@@ -34,7 +34,7 @@ print(scenecov.Library(sys.argv[2], "cpu").index(sys.argv[1], "fast", progress=k
 
 
 def test_a_cluster_gives_the_same_index_though_a_worker_is_killed(tmp_path):
-    write_demo(tmp_path / "scenes", 40)
+    write_demo(tmp_path / "scenes", 16)
     photos = tmp_path / "scenes/images"
     (photos / "bad.jpg").write_text("no")
     (photos / "copy.jpg").write_bytes((photos / "coasts/coasts_000.jpg").read_bytes())
@@ -42,7 +42,7 @@ def test_a_cluster_gives_the_same_index_though_a_worker_is_killed(tmp_path):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     local = {"HOME": tmp_path, "RAY_USAGE_STATS_ENABLED": 0, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0}
     result = python("-c", SCRIPT, photos, tmp_path / "spread", **local)
-    assert "Added 241, changed 0, moved 0, removed 0, skipped 1, unchanged 0; 240 encoded. [True]" in result.stdout, (
+    assert "Added 97, changed 0, moved 0, removed 0, skipped 1, unchanged 0; 96 encoded. [True]" in result.stdout, (
         result.stderr
     )
     alone = Library(tmp_path / "alone", "cpu")
