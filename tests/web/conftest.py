@@ -12,6 +12,7 @@ from scenecov.web import index_routes
 from scenecov.web.server import create_app
 
 
+
 class Site:
     """One listener for all tests. Serving a library on it is, to a page, a server that was started anew."""
 
@@ -58,10 +59,11 @@ def browser():
 
 
 class User:
-    """Someone at one tab. Any console error, or any request to another host, is added to ``faults``."""
+    """Someone at one tab. Any console error, or any request to another host, fails the test."""
 
-    def __init__(self, page, faults):
+    def __init__(self, page):
         self.page, self.box, self.expects_failures = page, page.locator("#query"), False
+        self.devtools, self.faults = page.context.new_cdp_session(page), (faults := [])
         page.on("console", lambda message: self._is_fault(message) and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
@@ -69,6 +71,17 @@ class User:
 
     def _is_fault(self, message):
         return message.type == "error" and not (self.expects_failures and "Failed to load resource" in message.text)
+
+    def leave(self):
+        """So that the next test finds the tab as new."""
+        self.mend()
+        self.page.evaluate("location.origin === 'null' || sessionStorage.clear()")
+        self.page.goto("about:blank")
+        self.devtools.send("Page.resetNavigationHistory")
+        self.devtools.send("Emulation.setTouchEmulationEnabled", {"enabled": False})
+        self.page.set_viewport_size({"width": 1280, "height": 720})
+        faults, self.faults[:], self.expects_failures = list(self.faults), [], False
+        assert not faults
 
     def at(self, selector):
         """What is expected there."""
@@ -114,21 +127,21 @@ class User:
         self.page.unroute_all(behavior="ignoreErrors")
 
 
-@pytest.fixture
-def tab(browser, serve):
-    """Opens a tab, with any of Playwright's options for a device."""
-    contexts, faults = [], []
-
-    def open_tab(**device):
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **device))
-        return User(contexts[-1].new_page(), faults)
-
-    yield open_tab
-    for context in contexts:
-        context.close()
-    assert not faults
+@pytest.fixture(scope="package")
+def first_tab(browser):
+    """All tests share it, since a new window costs more than most of them do."""
+    return User(browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page())
 
 
 @pytest.fixture
-def user(tab):
-    return tab()
+def user(first_tab, serve):
+    yield first_tab
+    first_tab.leave()
+
+
+@pytest.fixture
+def second_user(user):
+    """At another tab of the same browser."""
+    yield (other := User(user.page.context.new_page()))
+    other.leave()
+    other.page.close()

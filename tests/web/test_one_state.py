@@ -50,9 +50,9 @@ def test_back_restores_the_fields_and_the_place(user, serve, fresh, tiny, tmp_pa
     user.at("#folders [aria-pressed=true]").to_have_count(0)
 
 
-def test_two_tabs_add_to_each_others_labels_and_correcting_ends_with_its_photo(tab, serve, library):
+def test_two_tabs_add_to_each_others_labels_and_correcting_ends_with_its_photo(user, second_user, serve, library):
     first, second = library.search(k=2, stack=True)
-    one, other, address = tab(), tab(), f"{serve(library)}?photo={first.id}&edit=1"
+    one, other, address = user, second_user, f"{serve(library)}?photo={first.id}&edit=1"
     for user in (one, other):
         user.page.goto(address)
         user.at("#regions.editable").to_be_visible()

@@ -7,19 +7,19 @@ from helpers import blots, fill
 
 def swipe(user, start, end):
     """With a finger, as the browser gets it from the screen."""
-    screen = user.page.context.new_cdp_session(user.page)
     for step in range(6):
         x, y = (one + (other - one) * step / 5 for one, other in zip(start, end, strict=True))
         kind = "touchMove" if step else "touchStart"
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
-    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        user.devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
+    user.devtools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-def test_on_a_phone_the_grid_is_whole_and_a_swipe_scrolls(tab, serve, library, tmp_path):
+def test_on_a_phone_the_grid_is_whole_and_a_swipe_scrolls(user, serve, library, tmp_path):
     (tmp_path / "wide").mkdir()
     blots(0, (2400, 120)).save(tmp_path / "wide/panorama.jpg")
     library.index(tmp_path / "wide")
-    user = tab(viewport={"width": 390, "height": 844}, has_touch=True, is_mobile=True)
+    user.page.set_viewport_size({"width": 390, "height": 844})
+    user.devtools.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
     page, address = user.page, serve(library)
     page.goto(f"{address}?photo={library.photo(tmp_path / 'wide/panorama.jpg').id}")
     user.at("#overlay").to_be_visible()

@@ -45,9 +45,11 @@ def test_after_a_correction_the_legend_and_reasons_say_what_is_drawn(user, serve
     library.teacher.label(photo, {(row, col): "lava" for row in range(9) for col in range(10)})
     user.page.goto(f"{serve(library)}?q=lots+of+sky&photo={photo.id}")
     user.at("#names").to_contain_text("lava")
-    user.at("#names").not_to_contain_text("sky")
+    sky = library.concept_map(photo)[0][0, 9].sum() / 100  # what the last row leaves of it
     user.at("#legend li >> nth=0").to_have_text(re.compile("lava90%$"))
-    user.at("#reasons").to_have_text(re.compile(r"^✗lots of sky \(30% or more\)0\.\d%$"))
+    user.at("#reasons").to_have_text(f"✗lots of sky (30% or more){sky:.1%}")
+    named, listed = (user.page.locator(part).all_inner_texts() for part in ("#names span", "#legend :nth-child(2)"))
+    assert set(named) <= set(listed)
     user.at("#corrected").to_be_visible()
     user.click("Correct regions")
     user.click("Clear my labels")
