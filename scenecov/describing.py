@@ -3,6 +3,8 @@
 import itertools
 import math
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +35,17 @@ class PhotoReport(NamedTuple):
     concepts: dict[str, float]  # shares of the photo, or of the region of interest
     grid: list[list[str]]  # each region's top concept
     arrays: dict[str, NDArray[np.float32]]  # concept_map, cov and embedding
+
+
+def words_listed(lists: Iterable[str]) -> list[str]:
+    """The phrases of lists as people type them.
+
+    >>> words_listed(["dog, 'beach umbrella';", "sea, and sand"])
+    ['dog', 'beach umbrella', 'sea', 'sand']
+    """
+    text = unicodedata.normalize("NFKC", ",".join(lists)).replace("\ufeff", "")
+    phrases = (phrase.strip().strip("'\"\u2018\u2019\u201c\u201d") for phrase in re.split(r"[,;\n]\s*(?:and )?", text))
+    return [phrase for phrase in phrases if phrase]
 
 
 def describe_files(

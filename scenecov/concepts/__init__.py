@@ -1,6 +1,7 @@
 """Region classifiers, from features ``(B, D, rows, cols)`` to concept logits ``(B, C, rows, cols)``, and COV pooling.
 
-A classifier with ``fit(features, labels)`` is fitted by that call. Any other is trained by gradient descent.
+A classifier with ``fit(features, labels)`` is fitted by that call, and a ``TextClassifier`` by ``fit()`` alone. Any
+other is trained by gradient descent.
 """
 
 from scenecov.concepts.any_word import AnyWord
@@ -12,6 +13,7 @@ from scenecov.concepts.halves import Halves
 from scenecov.concepts.knn import KNNClassifier
 from scenecov.concepts.lesson import Lesson
 from scenecov.concepts.region_svm import SVMClassifier
+from scenecov.concepts.text import TextClassifier
 
 __all__ = [
     "AnyWord",
@@ -23,4 +25,5 @@ __all__ = [
     "Lesson",
     "MaskDecoder",
     "SVMClassifier",
+    "TextClassifier",
 ]

@@ -16,14 +16,18 @@ from scenecov.library.search.snapshot import Snapshot
 from scenecov.library.store import Store
 from scenecov.photos.walking import CAMERA_SUFFIXES, RAW_SUFFIXES, suffix_of
 from scenecov.retrieval.categories import best_categories
+from scenecov.words.finder import WordFinder
+from scenecov.words.records import Segments
+from scenecov.words.vocabulary import plural
 
 CLEARLY = 0.10  # the least share of the photo that makes a concept a keyword
+_SURE, _MOST_WORDS = 0.9, 6  # the least chance of a free word, and how many a photo gets
 _SEPARATOR = "//"  # ExifTool parts a sidecar's own keywords at it too, and those may hold commas
 _PLAIN_WORDS = {"opencountry": "open country", "insidecity": "city", "tallbuilding": "tall building"}
 
 
-def keywords_of(model: ModelInfo, arrays: Arrays, own: Iterable[str]) -> list[str]:
-    """A photo's concepts, largest first, its category, and the user's ``own`` categories that it is in."""
+def keywords_of(model: ModelInfo, arrays: Arrays, own: Iterable[str], finder: WordFinder | None = None) -> list[str]:
+    """A photo's concepts, largest first, its category, the words that are sure, and the user's ``own`` categories."""
     words = []
     if model.concepts:
         shares = dict(zip(model.concepts, arrays["cov"].reshape(-1, len(model.concepts)).mean(0), strict=True))
@@ -31,6 +35,9 @@ def keywords_of(model: ModelInfo, arrays: Arrays, own: Iterable[str]) -> list[st
     (category,) = best_categories(arrays["category_scores"][None], model.floor)
     if category >= 0:
         words.append(_PLAIN_WORDS.get(model.categories[category], model.categories[category]))
+    if finder is not None:
+        sure = finder.surest(Segments.among(arrays), _SURE)
+        words += [word for word in sure if plural(word) not in words][:_MOST_WORDS]
     return list(dict.fromkeys([*(word.replace("_", " ") for word in words if word != "other"), *own]))
 
 
@@ -63,8 +70,10 @@ def _keywords_by_path(store: Store, snapshot: Snapshot) -> Iterator[tuple[Path, 
         for segment in snapshot.segments:
             for number in segment["ids"][category.scores(segment) >= 0].tolist():
                 own[number].append(category.name)
+    finder = snapshot.words.finder if snapshot.words else None
     for stored in store.vectors.by_path(snapshot.model):
-        if words := keywords_of(snapshot.model, stored.arrays, own.get(store.photos.number(stored.digest), [])):
+        categories = own.get(store.photos.number(stored.digest), [])
+        if words := keywords_of(snapshot.model, stored.arrays, categories, finder):
             yield stored.path, words
 
 

@@ -14,7 +14,7 @@ from scenecov.library.records import ModelInfo, PathLike, Progress, Summary, cou
 from scenecov.library.teacher import Teacher
 from scenecov.library.vectors import VectorWriter
 
-DEFAULT_MODEL = "accurate"
+DEFAULT_MODEL = "open"
 
 
 class Choices(NamedTuple):

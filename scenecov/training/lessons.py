@@ -1,7 +1,7 @@
 """Teaching a model from a few painted photos."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 
 import torch
@@ -33,21 +33,43 @@ def lesson_inputs(base: SceneModel, images: Tensor) -> tuple[Tensor]:
     return (Lesson.inputs(base.classifier(features).softmax(1), features),)
 
 
-def teach(base: SceneModel, photos: Tensor, painted: Tensor, concepts: Sequence[str], background: Tensor) -> SceneModel:
+def _said_before(inputs: Tensor, painted: Tensor, known: int, concepts: int, words: Sequence[int]) -> Tensor:
+    """The base shares, and those of the ``words``; but on a photo where a word is painted, it is nowhere else."""
+    shares = F.pad(inputs[:, :known], (0, 0, 0, 0, 0, concepts - known))
+    for channel, concept in enumerate(words, inputs.shape[1] - len(words)):
+        word_map = inputs[:, channel].clone()
+        word_map[: len(painted)][(painted == concept).any((1, 2))] = 0
+        shares *= 1 - word_map[:, None]
+        shares[:, concept] = word_map
+    return shares
+
+
+def teach(
+    base: SceneModel,
+    photos: Tensor,
+    painted: Tensor,
+    concepts: Sequence[str],
+    background: Tensor,
+    words: Mapping[int, Tensor] | None = None,
+) -> SceneModel:
     """``base`` with a lesson learned from the :func:`lesson_inputs` of painted ``photos``.
 
     ``painted`` ``(N, rows, cols)`` holds places in ``concepts``, which start with ``base``'s, and −1 where a region is
     not painted. There, and in the ``background`` (the inputs of other photos), the model should go on saying what
-    it said.
+    it said. ``words`` has the vector of each concept that starts from its name's map; those maps end the inputs.
     """
+    words = words or {}
     inputs, painted = torch.cat([photos, background]), painted.to(photos.device)
     known, count = len(base.concepts), len(painted)
     wanted = RegionLabels.of_concepts(painted, len(concepts))
     beside = F.max_pool2d((painted >= 0).float()[:, None], 3, 1, 1)  # people paint roughly, and stop short of an edge
-    kept = F.pad(inputs[:, :known], (0, 0, 0, 0, 0, len(concepts) - known))
+    kept = _said_before(inputs, painted, known, len(concepts), list(words))
     unpainted = (painted < 0)[:, None] * _UNPAINTED * (1 - 0.8 * beside)
     shares = torch.cat([wanted.shares + kept[:count] * unpainted, kept[count:] * _BACKGROUND])
-    lesson = Lesson(inputs.shape[1], known, len(concepts), painted[painted >= 0].unique().tolist()).to(inputs.device)
+    taught = painted[painted >= 0].unique().tolist()
+    lesson = Lesson(inputs.shape[1], known, len(concepts), taught, list(words)).to(inputs.device)
+    if words:
+        lesson.word_vectors = torch.stack(list(words.values()))
     lesson.calibrate(inputs)
     penalty = (
         _PENALTY * painted[0].numel() / math.prod(DEFAULT_GRID)

@@ -7,7 +7,7 @@ import numpy as np
 
 from scenecov.words.calibration import FAINT, Calibration, credit
 from scenecov.words.records import LEAD_SCALE, PATCHES, Array, Floats, Segments
-from scenecov.words.scanning import LONGEST, leads_of, shares_of
+from scenecov.words.scanning import LONGEST, leads_of, shares_of, unpacked
 from scenecov.words.vocabulary import Vocabulary
 
 EVERYWHERE = np.ones(PATCHES**2, np.float32)
@@ -59,13 +59,28 @@ class WordFinder:
         self._basis = arrays["basis"].astype(np.float32)
         self._text_mean, self._image_mean = arrays["text_mean"], arrays["image_mean"]
 
+    def _in_code_space(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """What to multiply a code by, and what to add."""
+        centred = LEAD_SCALE * (vectors - self._text_mean)
+        return centred @ self._basis, centred @ self._image_mean
+
+    @cached_property
+    def _common(self) -> tuple[Floats, Floats]:
+        return self._in_code_space(self.vocabulary.vectors(self.vocabulary.phrases))
+
+    def surest(self, photo: Segments, least: float) -> list[str]:
+        """The common phrases that one photo holds with a chance of ``least`` or more, the likeliest first."""
+        (turned, offsets), (scales, bases) = self._common, photo.word_terms.T
+        leads = unpacked(photo.word_codes) @ turned.T * scales[:, None] + bases[:, None] + offsets
+        chances = self.calibration.presence(leads)
+        return [self.vocabulary.phrases[row] for row in np.argsort(-chances)[: np.count_nonzero(chances >= least)]]
+
     def leads(self, vector: Floats, photos: Segments) -> Floats:
         """``(1 + segments, n)``: how much nearer each of a photo's vectors is to the word's than to its rivals'."""
-        centred = LEAD_SCALE * (vector - self._text_mean)
-        turned = centred @ self._basis
+        turned, offset = self._in_code_space(vector)
         step = max(float(np.linalg.norm(turned)), 1e-6) / LONGEST
         weights = np.rint(turned / step).astype(np.int16)
-        return leads_of(weights, step, float(centred @ self._image_mean), photos)
+        return leads_of(weights, step, float(offset), photos)
 
     def find(self, vector: Floats, photos: Segments) -> Sighting:
         return Sighting(self.leads(vector, photos), photos, self.calibration)

@@ -80,8 +80,13 @@ ALIKE = """
     no buildings, roads or snow => no building, no road, no snow
     no road; sand or snow => no road, (sand or snow)
     without sand, rocks and snow => no sand, no rocks, no snow
-    sky with no sand and rocks => sky, no sand, no rocks
+    sky with no buildings and roads => sky, no building, no road
+    rocks not covered in snow => rocks, no snow
+    #sand #water => sand, water
+    winter 2019/20 => taken from 2019-12-01 to 2020-02-29
     no sand and rocks => no sand, rocks
+    no road, sky and water => no road, sky, water
+    without road, sky at the top and water => no road, sky in the top third, water
     neither sky nor water => no sky, no water
     not (sand or rocks) => no sand, no rocks
     hardly any sky or water => sky < 5%, water < 5%
@@ -141,6 +146,8 @@ BY_A_CLOSED_MODEL = """
     no buildings, roads or trees => no building, no road, no foliage
     treeless mountains => no foliage, category mountain
     desert dunes => sand
+    mostly sky and mountains => mostly sky, category mountain
+    no coast or forest => not category coast, not category forest
     lots of forest => lots of foliage
     mountain lake => category mountain, water
     city street => building, road
@@ -182,6 +189,9 @@ BY_AN_OPEN_MODEL = """
     a few birds => a bit of "birds"
     not many people => "people" < 5%
     nobody => no "people"
+    beach with hardly anyone => "beach", "people" < 5%
+    sunset with no clouds and calm water => "sunset", no "clouds", "calm water"
+    playa sin gente => "playa", no "gente"
     empty beach, empty glass => no "people", "beach", "empty glass"
     only dogs => "dogs"
     only clouds and sea => ("clouds" and "sea" together 90% or more)
@@ -192,7 +202,8 @@ BY_AN_OPEN_MODEL = """
     Strand ohne Menschen => "strand", no "menschen"
     cafe\u0301, \u0938\u092e\u0941\u0926\u094d\u0930 => "caf\u00e9", "\u0938\u092e\u0941\u0926\u094d\u0930"
     moutains, ligthouse, "moutains" => "mountains", "lighthouse", "moutains"
-    pika, quokka, fjord, harbour, hund, bokeh, Mountian => "pika", "quokka", "fjord", "harbour", "hund", "bokeh", "mountian"
+    pika, quokka, fjord, harbour => "pika", "quokka", "fjord", "harbour"
+    hund, bokeh, Mountian => "hund", "bokeh", "mountian"
 """
 
 
@@ -404,12 +415,12 @@ def test_thresholds(query, met):
         ("dog", [-1 / 7, 3 / 7, 1]),
         ("no dog", [0.6, -0.2, -1]),
         ("dog > 20%", [-3 / 7, 0, 6 / 7]),
-        ("dog < 20%", [1, 4 / 7, -2 / 7]),
+        ("dog < 20%", [1, 0.4, -0.8]),
         ("20-40% dog", [-3 / 7, -1 / 7, 2 / 7]),
     ],
 )
 def test_a_free_word_is_scored_by_its_chances(query, scores, monkeypatch):
-    for name, cut in (("CUT_THERE", 0.3), ("CUT_AMOUNT", 0.3), ("CUT_NO", 0.5)):
+    for name, cut in (("LENIENT", 0.3), ("STRICT", 0.3), ("CUT_LIMIT", 0.5)):
         monkeypatch.setattr(word_share, name, cut)
     chances = {0: [0.2, 0.6, 1], 0.2: [0, 0.3, 0.9], 0.4: [0, 0.1, 0.4]}
     monkeypatch.setattr(FakeWords, "chances", lambda self, phrase, segment, least, place: np.array(chances[least]))
