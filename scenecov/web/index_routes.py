@@ -26,7 +26,7 @@ def _names(library: Library) -> dict[str, Any]:
     return {
         "model": model.id,
         "grid": model.grid,
-        "freeWords": language.words is not None,
+        "freeWords": model.free_words,
         "concepts": model.concepts,
         "painted": painted,
         "colors": {name: color_of(name) for name in [*model.concepts, *painted]},
@@ -59,11 +59,7 @@ def router(library: Library, jobs: Jobs) -> APIRouter:
     @routes.get("/words")
     def words() -> dict[str, Any]:
         """For suggestions: the built-in words, each with the name that it stands for, and then the common ones."""
-        language = library.language()
-        return {
-            "meanings": list(language.vocabulary().items()),
-            "common": library.common_words() if language.words else [],
-        }
+        return {"meanings": list(library.language().vocabulary().items()), "common": library.common_words()}
 
     @routes.get("/color")
     def color(word: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,50 +12,63 @@ from PIL import Image, ImageColor
 from scipy import ndimage
 from torch import Tensor
 
-from scenecov.concepts.edges import draft_of, follow_edges, top_concepts
+from scenecov.concepts.edges import top_concepts
 from scenecov.concepts.picture import color_of
 from scenecov.library import Library
 from scenecov.library.painting import concept_numbers
 from scenecov.library.records import Array
 from scenecov.library.search.conditions import Share
+from scenecov.web.word_masks import word_mask
 
 _SIDE = 1000  # pixels
-_TINT, _OUTLINE = 85, 235  # opacities, of 255
+_TINT, _OUTLINE, _SHADE = 85, 235, 110  # opacities, of 255
 _NAMED_FROM = 0.01  # of the photo
 _COARSER = 4  # times, the grid on which names are placed
 
 
-def concepts_overlay(library: Library, photo: str) -> dict[str, Any]:
-    """The model's masks, and over them the regions that the user has painted."""
-    model, pixels, labels = library.model_info(), _pixels(library, photo), library.teacher.labels(photo)
-    predictor = library.copies.predictor(model)
-    (shares,) = predictor.run(lambda some: [predictor.model.segment(some)], pixels)
-    assert shares is not None
-    names = list(dict.fromkeys([*model.concepts, *labels.values()]))
-    top = top_concepts(shares[0]).cpu().numpy()
-    painted = _enlarged(concept_numbers(labels, model.grid, names), top.shape)
-    return _drawn(np.where(painted >= 0, painted, top), names)
+class Overlays:
+    """It remembers the masks of the last photo, since one word after another is tried on it."""
 
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._segmented = lru_cache(1)(self._segment)
 
-def words_overlay(library: Library, photo: str, words: Sequence[str]) -> dict[str, Any]:
-    """Each word where it has half of a pixel or more. Words do not compete, so where two meet the smaller is shown."""
-    pixels, maps = _pixels(library, photo), {word: _shares_of(library, photo, word) for word in words}
-    top = np.full(pixels.shape[2:], -1)
-    for word in sorted(maps, key=lambda word: -maps[word].mean()):
-        coarse = torch.from_numpy(np.stack([maps[word], 1 - maps[word]])).float()[None]
-        top[follow_edges(draft_of(coarse, pixels), pixels)[0, 0].numpy() >= 0.5] = words.index(word)
-    return _drawn(top, words) | {"shares": [(word, float(shares.mean())) for word, shares in maps.items()]}
+    def of_concepts(self, photo: str) -> dict[str, Any]:
+        """The model's masks, and over them the regions that the user has painted."""
+        model, labels = self._library.model_info(), self._library.teacher.labels(photo)
+        top = top_concepts(self._pixels_and_masks(photo)[1]).numpy()
+        names = list(dict.fromkeys([*model.concepts, *labels.values()]))
+        painted = _enlarged(concept_numbers(labels, model.grid, names), top.shape)
+        return _drawn(np.where(painted >= 0, painted, top), names)
 
+    def of_words(self, photo: str, words: Sequence[str]) -> dict[str, Any]:
+        """Words do not compete for pixels, so where two meet the smaller is shown."""
+        found = {word: self._share_and_mask(photo, word) for word in words}
+        top = np.full(found[words[0]][1].shape, -1)
+        for word in sorted(found, key=lambda word: -found[word][1].sum()):
+            top[found[word][1]] = words.index(word)
+        return _drawn(top, words) | {"shares": [(word, share) for word, (share, _) in found.items()]}
 
-def _shares_of(library: Library, photo: str, word: str) -> Array:
-    """As a query would take the word: a concept's, if it names one."""
-    term = library.language().names.meaning(word).term
-    return library.concept_map(photo)[0][term.number] if isinstance(term, Share) else library.word_map(photo, word)
+    def _share_and_mask(self, photo: str, word: str) -> tuple[float, Array]:
+        """As a query would take the word: as a concept, if it names one."""
+        library, (pixels, masks) = self._library, self._pixels_and_masks(photo)
+        term = library.language().names.meaning(word).term
+        if isinstance(term, Share):
+            return library.photo(photo).concepts[term.concept], (top_concepts(masks) == term.number).numpy()
+        shares = torch.from_numpy(library.word_map(photo, word))
+        return shares.mean().item(), word_mask(shares, pixels, masks).numpy()
 
+    def _pixels_and_masks(self, photo: str) -> tuple[Tensor, Tensor]:
+        return self._segmented(self._library.picture(photo, _SIDE, 95), self._library.model_info().id)
 
-def _pixels(library: Library, photo: str) -> Tensor:
-    with Image.open(io.BytesIO(library.picture(photo, _SIDE, 95))) as picture:
-        return torch.from_numpy(np.array(picture.convert("RGB"))).permute(2, 0, 1)[None]
+    def _segment(self, jpeg: bytes, model_id: int) -> tuple[Tensor, Tensor]:
+        """``(3, H, W)`` and ``(C, H, W)``. The id tells the cache when the model has changed."""
+        with Image.open(io.BytesIO(jpeg)) as picture:
+            pixels = torch.from_numpy(np.array(picture.convert("RGB"))).permute(2, 0, 1)
+        predictor = self._library.copies.predictor(self._library.model_info())
+        (masks,) = predictor.run(lambda some: [predictor.model.segment(some)], pixels[None])
+        assert masks is not None
+        return pixels, masks[0].cpu()
 
 
 def _enlarged(numbers: Array, size: Sequence[int]) -> Array:
@@ -63,11 +77,12 @@ def _enlarged(numbers: Array, size: Sequence[int]) -> Array:
 
 
 def _drawn(top: Array, names: Sequence[str]) -> dict[str, Any]:
-    """``top`` has each pixel's place in ``names``, or −1."""
+    """``top`` has each pixel's place in ``names``, or −1. Those are shaded, if there are any others."""
     palette = [(*ImageColor.getrgb(color_of(name)), _TINT) for name in names]
-    pixels = np.array([*palette, (0, 0, 0, 0)], np.uint8)[top]
+    pixels = np.array([*palette, (0, 0, 0, _SHADE if top.max() >= 0 else 0)], np.uint8)[top]
     is_edge = ndimage.maximum_filter(top, 3) != ndimage.minimum_filter(top, 3)
     pixels[is_edge & (top >= 0), 3] = _OUTLINE
+    pixels[is_edge & (top < 0)] = 255, 255, 255, _OUTLINE
     Image.fromarray(pixels).save(png := io.BytesIO(), "PNG", compress_level=2)
     return {
         "image": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}",

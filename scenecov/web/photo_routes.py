@@ -11,8 +11,8 @@ from scenecov.library.corrections import Corrected
 from scenecov.library.painting import on_grid
 from scenecov.library.records import Array
 from scenecov.terminal import printable
-from scenecov.web import overlays
 from scenecov.web.address import PhotoId, Search
+from scenecov.web.overlays import Overlays
 from scenecov.web.wording import titled, titles
 
 _IMMUTABLE = {"Cache-Control": "private, max-age=31536000, immutable"}
@@ -78,7 +78,7 @@ def _indexed_details(library: Library, photo: str, asked: Search) -> dict[str, A
 
 
 def router(library: Library, workers: Executor) -> APIRouter:
-    routes = APIRouter(prefix="/photos/{photo}")
+    routes, overlays = APIRouter(prefix="/photos/{photo}"), Overlays(library)
 
     @routes.get("")
     def details(photo: PhotoId, asked: Annotated[Search, Query()]) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def router(library: Library, workers: Executor) -> APIRouter:
         photo: PhotoId, word: Annotated[list[str], Query(default_factory=list, max_length=20)]
     ) -> dict[str, Any]:
         if word:
-            return workers.submit(overlays.words_overlay, library, photo, word).result()
-        return workers.submit(overlays.concepts_overlay, library, photo).result()
+            return workers.submit(overlays.of_words, photo, word).result()
+        return workers.submit(overlays.of_concepts, photo).result()
 
     return routes

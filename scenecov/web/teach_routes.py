@@ -155,7 +155,7 @@ def work_router(library: Library) -> APIRouter:
             spelled = teacher.concept_name(name) if kind == "concept" else teacher.category_name(name)
         except InputError as error:
             return {"error": printable(error)}
-        is_free = language.words is not None and spelled not in [*language.concepts, *language.categories]
+        is_free = library.model_info().free_words and spelled not in [*language.concepts, *language.categories]
         return {"name": spelled, "isFreeWord": is_free}
 
     @routes.post("/categories/add")
