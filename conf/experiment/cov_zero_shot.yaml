@@ -42,10 +42,10 @@ rows:
     features: ${parts.photo}
     classifier: null
     embedding: null
-    retrieval:  # LIBSVM's usual C, not tuned
+    retrieval:
       method: svm
       scored: embedding
-      scorers: {svm: {_target_: scenecov.retrieval.CategorySVM, C: 1.0}}
+      scorers: {svm: {_target_: scenecov.retrieval.CategorySVM, C: 4.0}}
 captions:
   confusion: Table 1
   eer_prototype: Table 2

@@ -13,43 +13,41 @@ USUAL_SYNONYMS = {
     "foliage": ["trees"],
     "rocks": ["mountain"],
     "trunks": ["tree trunks"],
+    "sand": ["desert"],
 }
-# Nothing looks like the word "other", so that concept stands for whichever of these no other concept has.
-ANYTHING = (
-    "person animal bird car bus bicycle boat aeroplane train furniture food machine sign pole fence wall floor "
-    "building road sky water grass trees flowers field rocks mountain sand snow"
-).split()
-_CATCH_ALLS = ("other", "others", "rest", "misc")
+# This word is a little like everything, so it wins the regions that no other word suits. "Rest" or "void" would not.
+OTHER = "other"
+_CATCH_ALLS = ("rest", "misc")
 
 
 def concept_words(concepts: Sequence[str], synonyms: Synonyms | None = None, usual: bool = True) -> list[list[str]]:
-    """Each concept's name, and its ``synonyms`` or else its ``usual`` ones. No word stands for two concepts.
+    """Each concept's name, and its ``synonyms``, or else those of its ``usual`` ones that no concept has.
 
-    >>> concept_words(["water", "River", "palm_tree"], {"palm_tree": ["palm"]})
-    [['water', 'sea'], ['river'], ['palm tree', 'palm']]
+    >>> concept_words(["water", "Rivers", "palm_tree", "background"], {"palm_tree": ["palm"]})
+    [['water', 'sea'], ['rivers'], ['palm tree', 'palm'], ['other']]
     """
     names = [_spoken(concept) for concept in concepts]
-    given = _checked_synonyms(synonyms, names)
-    words = {name: given.get(name, []) if _is_catch_all(name) else [name, *given.get(name, [])] for name in names}
-    if len(words) < len(names) or not names or not all(names):
+    if not names or not all(names) or len(set(names)) < len(names):
         raise InputError(f"The concepts must be one or more different words; got {list(concepts)}.")
-    _refuse_shared(words)
+    given = _checked_synonyms(synonyms, names)
+    taken = {_singular(word) for name in names for word in [name, *given.get(name, [])]}
 
+    words = []
     for name in names:
-        if usual and name not in given:
-            words[name] += _untaken(USUAL_SYNONYMS.get(name, []), words)
-    for name in names:
-        if not words[name]:
-            words[name] = _untaken(ANYTHING, words) or [name]
-    return list(words.values())
+        is_catch_all = name in _CATCH_ALLS or is_unlabelled(name)
+        first = OTHER if is_catch_all and OTHER not in taken else name
+        taken.add(first)
+        untaken = [word for word in USUAL_SYNONYMS.get(name, []) if usual and _singular(word) not in taken]
+        words.append([first, *given.get(name, untaken)])
+    return words
 
 
 def _spoken(name: object) -> str:
     return " ".join(str(name).lower().replace("_", " ").replace("-", " ").split())
 
 
-def _is_catch_all(name: str) -> bool:
-    return name in _CATCH_ALLS or is_unlabelled(name)
+def _singular(word: str) -> str:
+    return word.removesuffix("s")
 
 
 def _checked_synonyms(synonyms: Synonyms | None, names: list[str]) -> dict[str, list[str]]:
@@ -65,17 +63,3 @@ def _checked_synonyms(synonyms: Synonyms | None, names: list[str]) -> dict[str, 
             raise InputError(f"The synonyms of {concept} must be a list of words; got {listed!r}.")
         given[name] = [_spoken(word) for word in words]
     return given
-
-
-def _refuse_shared(words: dict[str, list[str]]) -> None:
-    owners: dict[str, str] = {}
-    for name, its_words in words.items():
-        for word in its_words:
-            if owners.setdefault(word, name) != name:
-                raise InputError(f"The word {word!r} cannot stand for both {owners[word]} and {name}.")
-
-
-def _untaken(candidates: Sequence[str], words: dict[str, list[str]]) -> list[str]:
-    """The candidates that no concept has yet, in the singular or the plural."""
-    taken = {word.removesuffix("s") for its_words in words.values() for word in its_words}
-    return [word for word in candidates if word.removesuffix("s") not in taken]

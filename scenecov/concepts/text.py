@@ -16,19 +16,18 @@ from scenecov.fitted import Fitted
 from scenecov.ops.products import products
 from scenecov.words.checkpoint import WIDTH
 
-PROMPTS = ("{}", "a photo of {}", "there is {} in the scene", "a landscape with {}")
+PROMPTS = ("a photo of {}", "a landscape with {}")
 
 
 class TextClassifier(Fitted):
-    """Names each of SigLIP 2's regions by the words that it is most like.
+    """Names each of SigLIP 2's regions by the concept whose words it is most like.
 
-    A word's vector is the mean over ``prompts``, with the word in place of ``{}``. A concept's logit is the cosine
-    with the best of its words, over ``temperature``. ``concept_words`` says what those are. Only ``fit``, which takes
-    no data, runs the text tower: a saved model holds the vectors.
+    A concept's vector is the mean over its name and synonyms, each put in place of ``{}`` in each of ``prompts``. Its
+    logit is the region's cosine with that, over ``temperature``. Only ``fit``, which takes no data, runs the text
+    tower: a saved model holds the vectors.
     """
 
-    vectors: Tensor  # (words, 768)
-    members: Tensor  # (C, words): whether the word stands for the concept
+    vectors: Tensor  # (C, 768)
 
     def __init__(
         self,
@@ -38,7 +37,7 @@ class TextClassifier(Fitted):
         prompts: Sequence[str] = PROMPTS,
         temperature: float = 0.01,
     ) -> None:
-        super().__init__("vectors", "members")
+        super().__init__("vectors")
         is_list = isinstance(prompts, list | tuple) and len(prompts) > 0
         if not is_list or not all(isinstance(prompt, str) and "{}" in prompt for prompt in prompts):
             raise InputError(f"prompts must be a list of texts, each with {{}} for the word; got {prompts!r}.")
@@ -49,10 +48,8 @@ class TextClassifier(Fitted):
         self._words = concept_words(concepts, synonyms, usual_synonyms)
 
     def fit(self) -> Self:
-        vectors = [_word_vector(word, tuple(self.prompts)) for words in self._words for word in words]
-        counts = torch.tensor([len(words) for words in self._words])
-        members = torch.eye(len(counts), dtype=torch.bool).repeat_interleave(counts, 1)
-        self.vectors, self.members = torch.stack(vectors).to(self.vectors.device), members.to(self.members.device)
+        texts = [[prompt.replace("{}", word) for word in words for prompt in self.prompts] for words in self._words]
+        self.vectors = torch.stack([_mean_vector(tuple(some)) for some in texts]).to(self.vectors.device)
         return self
 
     def forward(self, features: Tensor) -> Tensor:
@@ -60,13 +57,11 @@ class TextClassifier(Fitted):
         if features.ndim != 4 or features.shape[1] != WIDTH:
             raise InputError(f"Expected SigLIP 2's regions, (B, {WIDTH}, rows, cols); got {tuple(features.shape)}.")
         cosines = products(F.normalize(as_regions(features)), self.vectors)
-        best = torch.where(self.members, cosines[:, None], -torch.inf).amax(2)
-        return as_map(best / self.temperature, features)
+        return as_map(cosines / self.temperature, features)
 
 
-@lru_cache(maxsize=4096)  # every fold asks for the same words
-def _word_vector(word: str, prompts: tuple[str, ...]) -> Tensor:
+@lru_cache(maxsize=4096)  # every fold asks for the same texts
+def _mean_vector(texts: tuple[str, ...]) -> Tensor:
     from scenecov.words.text_tower import text_tower
 
-    vectors = text_tower()([prompt.replace("{}", word) for prompt in prompts])
-    return F.normalize(torch.from_numpy(vectors).mean(0), dim=0)
+    return F.normalize(torch.from_numpy(text_tower()(texts)).mean(0), dim=0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scenecov.errors import InputError
 from scenecov.features.compose import Composite
 from scenecov.features.siglip import PatchVectors
 from scenecov.layout import DEFAULT_GRID, Grid
@@ -24,8 +25,10 @@ class WordSpace(Composite):
 class SigLIPRegions(WordSpace):
     """``(B, 768, rows, cols)``: each region's mean patch vector, plus ``whole`` times the photo's own vector."""
 
-    def __init__(self, grid: Grid = DEFAULT_GRID, whole: float = 0.0) -> None:
+    def __init__(self, grid: Grid = DEFAULT_GRID, whole: float = 0.15) -> None:
         super().__init__(grid)
+        if not isinstance(whole, int | float):
+            raise InputError(f"whole must be a number, got {whole!r}.")
         self.whole = whole
 
     def combine(self, *outputs: tuple[Tensor, Tensor]) -> Tensor:

@@ -48,7 +48,7 @@ def tower(monkeypatch, tmp_path):
     tower = ColorTower()
     monkeypatch.setattr(siglip, "image_tower", lambda device: tower)
     monkeypatch.setattr(text_tower, "text_tower", lambda: drawn_vectors)
-    monkeypatch.setattr(text, "_word_vector", text._word_vector.__wrapped__)  # nothing made up is cached
+    monkeypatch.setattr(text, "_mean_vector", text._mean_vector.__wrapped__)  # nothing made up is cached
     monkeypatch.setenv("SCENECOV_CACHE", str(tmp_path / "cache"))
     return tower
 
@@ -74,25 +74,22 @@ def folders_data(root):
     return ["data=folder", f"data.root={root / 'images'}", f"concepts=[{','.join(drawing.LOOKS)}]"]
 
 
-def test_a_logit_is_the_cosine_with_the_concepts_best_word():
-    prompts = ["{}", "some {}"]
-    classifier = TextClassifier(["dog", "Cat"], {"dog": ["puppy"]}, prompts=prompts, temperature=0.5).fit()
+def test_a_logit_is_the_cosine_with_the_mean_of_the_concepts_texts():
+    classifier = TextClassifier(["dog", "Cat"], {"dog": ["puppy"]}, prompts=["{}", "a {}"], temperature=0.5).fit()
     features = torch.randn(2, 768, 3, 4)
 
-    def cosine(word):
-        vector = torch.from_numpy(drawn_vectors([word, f"some {word}"]).sum(0))
-        return F.cosine_similarity(features, vector[:, None, None])
+    def cosine(*texts):
+        return F.cosine_similarity(features, torch.from_numpy(drawn_vectors(texts).sum(0))[:, None, None])
 
-    expected = 2 * torch.stack([torch.maximum(cosine("dog"), cosine("puppy")), cosine("cat")], 1)
+    expected = 2 * torch.stack([cosine("dog", "a dog", "puppy", "a puppy"), cosine("cat", "a cat")], 1)
     torch.testing.assert_close(classifier(features), expected)
     assert classifier(features[:0]).shape == (0, 2, 3, 4)
 
 
-def test_other_stands_for_what_no_concept_does():
-    other, rocks, tree, cars = concept_words(["Other", "rocks", "tree", "cars"])
-    assert (rocks, tree, cars) == (["rocks", "mountain"], ["tree"], ["cars"])
-    assert {"person", "sky"} <= set(other) and not {"other", "rocks", "mountain", "trees", "car"} & set(other)
-    assert concept_words(["rocks", "mountains", "other"], {"other": ["dog"]}) == [["rocks"], ["mountains"], ["dog"]]
+def test_a_built_in_word_never_takes_the_place_of_another_concepts():
+    assert concept_words(["_background_", "rocks", "misc"]) == [["other"], ["rocks", "mountain"], ["misc"]]
+    assert concept_words(["rest", "rocks", "Mountains", "Other"]) == [["rest"], ["rocks"], ["mountains"], ["other"]]
+    assert concept_words(["rocks", "hill"], {"hill": "mountain"}) == [["rocks"], ["hill", "mountain"]]
     assert concept_words(["rocks"], usual=False) == concept_words(["rocks"], {"rocks": []}) == [["rocks"]]
 
 
@@ -141,7 +138,6 @@ def test_category_folders_give_a_report_and_a_model_that_needs_no_text_tower(few
         (["data=demo", "data.per_category=1"], "chosen by data.concepts"),
         (["+classifier.concepts=[dog]"], "Leave classifier.concepts out"),
         (["classifier.synonyms={skyy:[clouds]}"], "Did you mean sky"),
-        (["classifier.synonyms={sky:[water]}"], "cannot stand for both"),
         (["classifier.synonyms={sky:3}"], "must be a list of words"),
         (["classifier.prompts=[photo]"], "each with {} for the word"),
         (["classifier.temperature=0"], "above 0"),

@@ -1,4 +1,4 @@
-"""SigLIP 2's towers against open_clip 4.3.0 on the same checkpoint, with the tanh form of GELU in both of its towers."""
+"""SigLIP 2's towers against open_clip 4.3.0 on the same checkpoint, with the tanh form of GELU in both towers."""
 
 import pytest
 import torch
