@@ -27,7 +27,7 @@ from scenecov.words.records import PATCHES, Floats, Segments
 from scenecov.words.scanning import shares_of
 from scenecov.words.text_tower import text_tower
 
-COMMON = Path(__file__).parents[1] / "labels" / "common_words.txt"
+LABELS = Path(__file__).parents[1] / "labels"
 SETS = {"cocostuff": 1.0, "msrc21": 0.25, "siftflow": 0.4}  # a photo's weight: COCO's few are the most varied
 SIFT_FLOW_PHOTOS, DIMENSIONS, DINO_CHANNELS = 450, 512, 384
 HINT = 0.5  # how far a concept moves a segment's vector towards its name
@@ -49,14 +49,22 @@ class Sample(NamedTuple):
 def common_words() -> list[list[str]]:
     return [
         [phrase for line in paragraph.splitlines() if not line.startswith("#") for phrase in line.split(", ")]
-        for paragraph in COMMON.read_text().split("\n\n")[1:]
+        for paragraph in (LABELS / "common_words.txt").read_text().split("\n\n")[1:]
     ]
+
+
+def kinds() -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for line in (LABELS / "kinds.txt").read_text().splitlines()[1:]:
+        general, rivals = line.split(": ")
+        found.setdefault(general, []).extend(rivals.split(", "))
+    return found
 
 
 def with_words(model: scenecov.SceneModel) -> AnyWord:
     paragraphs = common_words()
     phrases = [phrase for paragraph in paragraphs for phrase in paragraph]
-    words = AnyWord(phrases, len(paragraphs[0]), len(paragraphs[-1]), DINO_CHANNELS)
+    words = AnyWord(phrases, len(paragraphs[0]), len(paragraphs[-1]), {}, DINO_CHANNELS)
     vectors = torch.from_numpy(text_tower()(phrases))
     words.vocabulary, words.text_mean = vectors.half(), vectors.mean(0)
     names = torch.from_numpy(text_tower()([HINT_NAMES.get(name, name) for name in model.concepts]))
@@ -155,6 +163,7 @@ def main(root: Path, out: Path) -> None:
     words.cover_weights = regress([cover_case(sample) for sample in samples])
     fitted = words.finder().calibration
     words.amount_weights = regress([case for sample in samples for case in amount_cases(sample, fitted)])
+    words.kinds = kinds()  # only now, so that every word is calibrated alike
     print(words.finder().calibration)
     model.save(out)
 

@@ -97,8 +97,8 @@ def _contents(config: Mapping[str, Any]) -> str:
         if part["_target_"] == "scenecov.features.Encoder":
             weights = "are in this folder" if part["stored"] else "are downloaded from the hub on first use"
             lines.append(f"- **Encoder:** timm's {_code(part['name'])}. Its weights {weights}.")
-    if model.get("words"):
-        lines.append("- **Free words:** SigLIP 2, whose weights are downloaded from the hub on first use.")
+    if model.get("words") or any("SigLIP" in part["_target_"] for part in spec.modules_within(model)):
+        lines.append("- **Words:** SigLIP 2, whose weights are downloaded from the hub on first use.")
     lines += ["", "`config.json` has every setting, and the SHA-256 of `model.safetensors`. Nothing is pickled."]
     return "\n".join(lines) + "\n"
 

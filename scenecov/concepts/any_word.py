@@ -1,6 +1,6 @@
 """The part of a model that knows any word: it cuts a photo into segments, and codes a vector for each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from scenecov.fitted import Fitted
 from scenecov.ops.products import full_precision
 from scenecov.words.calibration import Calibration
 from scenecov.words.finder import WordFinder
-from scenecov.words.records import LEAD_SCALE, PATCHES, Segments
+from scenecov.words.records import LEAD_SCALE, PATCHES, RIVAL_STEP, Segments
 
 _BEST_RIVALS = 8  # a word is measured against the mean of so many, which a synonym among them hardly raises
 
@@ -21,8 +21,8 @@ _BEST_RIVALS = 8  # a word is measured against the mean of so many, which a syno
 class AnyWord(Fitted):
     """``phrases`` are the common ones, and the first ``rivals`` of them are what every word is measured against.
 
-    The last ``of_whole`` are said of whole photos. The first ``looks`` channels of the model's region features draw the
-    borders of the ``segments``.
+    The last ``of_whole`` are said of whole photos. ``kinds`` has the rivals that are kinds of a general phrase. The
+    first ``looks`` channels of the model's region features draw the borders of the ``segments``.
     """
 
     vocabulary: Tensor  # (phrases, 768)
@@ -31,10 +31,18 @@ class AnyWord(Fitted):
     basis: Tensor  # (768, dimensions): the directions that a code keeps
     hints: Tensor  # (concepts, 768): what each of the model's own concepts adds to a segment that it fills
 
-    def __init__(self, phrases: Sequence[str], rivals: int, of_whole: int, looks: int, segments: int = 12) -> None:
+    def __init__(
+        self,
+        phrases: Sequence[str],
+        rivals: int,
+        of_whole: int,
+        kinds: Mapping[str, Sequence[str]],
+        looks: int,
+        segments: int = 12,
+    ) -> None:
         super().__init__("vocabulary", "text_mean", "image_mean", "basis", "hints", *Calibration._fields)
         self.phrases, self.rivals, self.of_whole = list(phrases), rivals, of_whole
-        self.looks, self.segments = looks, segments
+        self.kinds, self.looks, self.segments = kinds, looks, segments
 
     @torch.no_grad()
     def forward(self, pixels: Tensor, features: Tensor, concept_map: Tensor) -> Segments:
@@ -51,18 +59,21 @@ class AnyWord(Fitted):
             vectors = F.normalize(averaging @ patches, dim=2) + averaging @ _by_patch(concept_map) @ self.hints
         return torch.cat([whole[:, None], vectors], 1), segments.to(torch.uint8)
 
-    def coded(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    def coded(self, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Two bits a dimension, with a scale that keeps a vector's product with itself, and so its strong matches."""
         with full_precision(vectors):
             turned = (vectors - self.image_mean) @ self.basis.float()
-            bar = (vectors @ self.vocabulary[: self.rivals].float().T).topk(_BEST_RIVALS).values.mean(2)
+            best, numbers = (vectors @ self.vocabulary[: self.rivals].float().T).topk(_BEST_RIVALS)
+            bar = best.mean(2)
             offset = LEAD_SCALE * (vectors @ self.text_mean - bar)
+        steps = (LEAD_SCALE * (best[..., 0] - bar) / RIVAL_STEP).round().clamp(max=255)
+        best_rival = torch.stack([numbers[..., 0], steps.long()], 2).to(torch.uint8)
         spread = turned.square().mean(2, keepdim=True).sqrt()
         levels = (turned / spread).floor().clamp(-2, 1)
         scale = turned.square().sum(2) / ((levels + 0.5) * turned).sum(2)
         quarters = (levels + 2).to(torch.uint8).chunk(4, 2)
         codes = quarters[0] | quarters[1] << 2 | quarters[2] << 4 | quarters[3] << 6
-        return codes, torch.stack([scale, offset], 2)
+        return codes, torch.stack([scale, offset], 2), best_rival
 
     def finder(self) -> WordFinder:
         self.require_fitted()

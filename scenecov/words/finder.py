@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scenecov.words.calibration import FAINT, Calibration, credit
-from scenecov.words.records import LEAD_SCALE, PATCHES, Array, Floats, Segments
+from scenecov.words.records import LEAD_SCALE, PATCHES, RIVAL_STEP, Array, Floats, Segments
 from scenecov.words.scanning import LONGEST, leads_of, shares_of, unpacked
 from scenecov.words.vocabulary import Vocabulary
 
@@ -62,14 +62,18 @@ class WordFinder:
     def __init__(self, arguments: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
         self.vocabulary = Vocabulary(arguments["phrases"], arrays["vocabulary"])
         self._rivals, self._first_of_whole = arguments["rivals"], len(arguments["phrases"]) - arguments["of_whole"]
+        self._kinds = arguments["kinds"]
         self.calibration = Calibration(*(arrays[name] for name in Calibration._fields))
         self._basis = arrays["basis"].astype(np.float32)
         self._text_mean, self._image_mean = arrays["text_mean"], arrays["image_mean"]
+        # A few words, such as "text" and "picture", lie near every photo. They start no higher than ordinary ones.
+        offsets = LEAD_SCALE * (arrays["vocabulary"] - self._text_mean) @ self._image_mean
+        self._highest_offset = np.quantile(offsets, 0.98)
 
     def _in_code_space(self, vectors: Floats) -> tuple[Floats, Floats]:
         """What to multiply a code by, and what to add."""
         centred = LEAD_SCALE * (vectors - self._text_mean)
-        return centred @ self._basis, centred @ self._image_mean
+        return centred @ self._basis, np.minimum(centred @ self._image_mean, self._highest_offset)
 
     @cached_property
     def _common(self) -> tuple[Floats, Floats]:
@@ -95,7 +99,18 @@ class WordFinder:
         turned, offset = self._in_code_space(vector)
         step = max(float(np.linalg.norm(turned)), 1e-6) / LONGEST
         weights = np.rint(turned / step).astype(np.int16)
-        return leads_of(weights, step, float(offset), photos)
+        leads = leads_of(weights, step, float(offset), photos)
+        if (is_kind := self._kinds_of(vector)) is not None:
+            numbers, steps = photos.word_rivals.T
+            np.maximum(leads, steps * np.float32(RIVAL_STEP), out=leads, where=is_kind.take(numbers))
+        return leads
+
+    def _kinds_of(self, vector: Floats) -> Array | None:
+        """For a general word, which rivals are kinds of it. "Cow" far outscores "animal", so it must count for it."""
+        for general, its_vector in zip(self._kinds, self.vocabulary.vectors(list(self._kinds)), strict=True):
+            if np.array_equal(vector, its_vector):
+                return np.isin(np.arange(self._rivals), [self.vocabulary.rows[kind] for kind in self._kinds[general]])
+        return None
 
     def find(self, vector: Floats, photos: Segments) -> Sighting:
         return Sighting(self.leads(vector, photos), photos, self.calibration)

@@ -1,5 +1,6 @@
 """SigLIP 2's text tower, in NumPy: importing torch would take longer than the whole of a search."""
 
+import string
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import safe_open
-from tokenizers import Padding, Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from scenecov.words import checkpoint
 from scenecov.words.records import Floats
@@ -21,9 +22,9 @@ class TextTower:
     """Texts to unit vectors. It was trained on lower-case texts with no punctuation, padded to 64 tokens."""
 
     def __init__(self) -> None:
-        tokenizer = Tokenizer.from_file(checkpoint.fetch(checkpoint.TOKENIZER))
-        tokenizer.truncation, tokenizer.padding = Truncation(TOKENS), Padding(length=TOKENS, pad_token="<pad>")
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = Tokenizer.from_file(str(checkpoint.fetch(checkpoint.TOKENIZER)))
+        self._tokenizer.enable_truncation(TOKENS)
+        self._tokenizer.enable_padding(length=TOKENS, pad_id=0, pad_token="<pad>")
         file: Any = safe_open(checkpoint.fetch(checkpoint.WEIGHTS), "numpy")
         names = [key.removeprefix("text.") for key in file.keys() if key.startswith("text.")]  # noqa: SIM118
         self._weights = {name: file.get_tensor(f"text.{name}") for name in names if name != _TABLE}
@@ -79,8 +80,9 @@ def _gelu(values: Floats) -> Floats:
 
 
 def _plain(text: str) -> str:
-    """Lower case, with a space for each hyphen and no other punctuation."""
-    kept = (sign for sign in text.lower().replace("-", " ") if not unicodedata.category(sign).startswith("P"))
+    """Lower case, with a space for each hyphen and underscore, and no other punctuation or ASCII sign."""
+    spaced = text.lower().replace("-", " ").replace("_", " ")
+    kept = (sign for sign in spaced if sign not in string.punctuation and unicodedata.category(sign)[0] != "P")
     return " ".join("".join(kept).split())
 
 

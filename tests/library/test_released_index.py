@@ -8,9 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import python, without_privileges
 
 from scenecov import Library
+from scenecov.features.siglip import ImageTower
 from scenecov.library.store import columns, migrations
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -69,6 +71,16 @@ def test_it_goes_on_where_its_drive_comes_back(old, tmp_path):
         assert match.concepts == pytest.approx(before[match.id], abs=1e-3) and match.size == (90, 120)
     library.teacher.apply(library.teacher.train())
     assert library.search("lava") and library.search("our woods")
+
+
+def test_the_model_open_keeps_its_labels_lessons_and_categories(old, monkeypatch):
+    monkeypatch.setattr(ImageTower, "forward", lambda _, images: torch.randn(len(images), 196, 768))  # to save time
+    library = Library(old, "cpu")
+    labels = {photo: library.teacher.labels(photo) for photo in library.teacher.labelled()}
+    assert library.index(model="open").encoded == 17 and library.model_info().free_words
+    assert {photo: library.teacher.labels(photo) for photo in library.teacher.labelled()} == labels
+    assert {"00.jpg", "06.jpg"} <= {match.path.name for match in library.search("lava")}
+    assert len(library.search("our woods")) >= 3 and library.search("no dog").reading == 'no "dog"'
 
 
 # The child is killed at the n-th step of SQLite's machine, for ever later steps, until it gets through.

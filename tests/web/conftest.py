@@ -12,7 +12,6 @@ from scenecov.web import index_routes
 from scenecov.web.server import create_app
 
 
-
 class Site:
     """One listener for all tests. Serving a library on it is, to a page, a server that was started anew."""
 

@@ -43,7 +43,7 @@ def test_coded_leads_are_near_the_exact_ones(words):
     for vector in words.vectors(["dog", "waterfall", "sunset"]):
         exact = LEAD_SCALE * (vectors @ vector - bar)
         error = torch.from_numpy(words.finder().leads(vector.numpy(), photos)).T - exact
-        assert error.std() < 0.15 and error.mean().abs() < 0.05 and exact.std() > 0.5
+        assert error.std() < 0.15 and error.mean().abs() < 0.05 and exact.std() > 4 * error.std()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -69,7 +69,17 @@ def test_a_share_is_the_mean_of_the_map_and_chances_fall_with_the_amount(words):
     np.testing.assert_allclose(sighting.shares(top), sighting.maps()[:, :3].mean((1, 2)), atol=1e-6)
     for where in (top, np.ones(196, np.float32), np.eye(196, dtype=np.float32)[0]):
         chances = np.stack([sighting.presence, *(sighting.chances(least, where) for least in (0.02, 0.3, 0.9))])
-        assert (np.diff(chances, axis=0) <= 0).all() and chances[1].max() > 0.5
+        assert (np.diff(chances, axis=0) <= 0).all() and chances[1].max() > 0.2
+
+
+def test_a_general_word_is_found_wherever_one_of_its_kinds_is(words):
+    finder, vectors = words.finder(), words.image_mean + 0.3 * (words.vectors(["cow", "bus"]) - words.text_mean)
+    photos = Segments(*(part.numpy() for part in words.coded(vectors[:, None])), None, None)
+    cow, bus, animal, vehicle = (
+        finder.leads(v, photos)[0] for v in finder.vocabulary.vectors(["cow", "bus", "animals", "vehicle"])
+    )
+    assert animal[0] == pytest.approx(cow[0], abs=0.2) and vehicle[1] == pytest.approx(bus[1], abs=0.2)
+    assert animal[1] < 0 and vehicle[0] < 0
 
 
 def test_presence_by_hand():

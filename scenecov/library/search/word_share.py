@@ -14,7 +14,7 @@ from scenecov.library.store.columns import Segment
 # The chance from which a photo is listed. Where the collection seems to hold few matches, doubtful ones cost the user
 # little and a miss costs much, so the cut-off rises from LENIENT to STRICT with the number that is expected.
 LENIENT, STRICT, PER_MATCH = 0.07, 0.4, 0.01
-CUT_LIMIT = 0.6  # for "no" and other upper limits, which most photos meet
+CUT_LIMIT = 0.75  # for "no" and other upper limits, which most photos meet, and where a wrong photo annoys most
 
 
 @dataclass(frozen=True)
