@@ -14,10 +14,12 @@ from torch import Tensor
 
 from scenecov.concepts.edges import top_concepts
 from scenecov.concepts.picture import color_of
+from scenecov.errors import InputError
 from scenecov.library import Library
 from scenecov.library.painting import concept_numbers
 from scenecov.library.records import Array
-from scenecov.library.search.conditions import Share
+from scenecov.library.search.conditions import Measure, Share
+from scenecov.library.search.parser import spell
 from scenecov.web.word_masks import word_mask
 
 _SIDE = 1000  # pixels
@@ -50,13 +52,16 @@ class Overlays:
         return _drawn(top, words) | {"shares": [(word, share) for word, (share, _) in found.items()]}
 
     def _share_and_mask(self, photo: str, word: str) -> tuple[float, Array]:
-        """As a query would take the word: as a concept, if it names one."""
+        """As a query would take the word: as a concept if it names one, and as nowhere if it would not match."""
         library, (pixels, masks) = self._library, self._pixels_and_masks(photo)
-        term = library.language().names.meaning(word).term
+        term = library.language().names.meaning(word.replace('"', " ").strip()).term
+        if not isinstance(term, Measure):
+            raise InputError(f"{word!r} is a category, which has no place in a photo.")
         if isinstance(term, Share):
             return library.photo(photo).concepts[term.concept], (top_concepts(masks) == term.number).numpy()
         shares = torch.from_numpy(library.word_map(photo, word))
-        return shares.mean().item(), word_mask(shares, pixels, masks).numpy()
+        ((_, is_there, _),) = library.photo(photo, spell(term)).reasons
+        return shares.mean().item(), word_mask(shares, pixels, masks).numpy() & is_there
 
     def _pixels_and_masks(self, photo: str) -> tuple[Tensor, Tensor]:
         return self._segmented(self._library.picture(photo, _SIDE, 95), self._library.model_info().id)

@@ -17,12 +17,12 @@ _SIZE = DRAFT_SIDE, DRAFT_SIDE
 def word_mask(shares: Tensor, pixels: Tensor, masks: Tensor) -> Tensor:
     """Bool ``(H, W)``, from ``shares`` ``(rows, cols)``, uint8 ``pixels`` ``(3, H, W)`` and ``masks`` ``(C, H, W)``.
 
-    It is where the word has half or more. A small thing that the mean has thinned out needs less, in proportion.
+    It is where the word has half of its highest share or more, so it suits only a word that is in the photo.
     """
     coarse = F.interpolate(shares[None, None].float(), _SIZE, mode="bilinear")
     spread = (_likeness(pixels, masks) @ coarse.flatten()).view_as(coarse)
-    restored = (spread * coarse.max() / spread.max().clamp(min=1e-6)).clamp(0, 1)
-    return follow_edges(torch.cat([restored, 1 - restored], 1), pixels[None])[0, 0] >= 0.5
+    relative = spread / spread.max().clamp(min=1e-6)
+    return follow_edges(torch.cat([relative, 1 - relative], 1), pixels[None])[0, 0] >= 0.5
 
 
 def _likeness(pixels: Tensor, masks: Tensor) -> Tensor:

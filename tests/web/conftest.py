@@ -12,6 +12,12 @@ from scenecov.web import index_routes
 from scenecov.web.server import create_app
 
 
+# Chromium would otherwise spend seconds on its own address bar and on spare processes.
+_SWITCHES = [
+    "--disable-background-networking",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
+]
+
 
 class Site:
     """One listener for all tests. Serving a library on it is, to a page, a server that was started anew."""
@@ -55,7 +61,7 @@ def browser():
     api = pytest.importorskip("playwright.sync_api")
     api.expect.set_options(timeout=8_000)
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=program, args=_SWITCHES)
 
 
 class User:

@@ -65,7 +65,7 @@ function statusText(words, { value, error, isLoading }) {
   if (error) return `The overlay could not be drawn. ${error.message}`;
   if (!value) return isLoading ? "Drawing…" : "";
   const missing = words.filter((word) => !value.drawn.includes(word));
-  return missing.length ? `No part of this photo is clearly “${missing.join("” or “")}”.` : "";
+  return missing.length ? `Not found in this photo: ${missing.join(", ")}.` : "";
 }
 
 // `photo` is null until the details of the open photo are here.
@@ -82,7 +82,8 @@ export function drawOverlay(photo) {
   drawChoices();
   say($("overlay-status"), statusText(words, drawing));
   const shares = (words.length ? value?.shares : photo?.shares) ?? [];
-  drawLegend(shares, isEditing ? namesInRegions(photo) : value?.drawn);
+  const drawn = isEditing ? namesInRegions(photo) : value?.drawn;
+  drawLegend(words.length ? shares.filter(([word]) => drawn.includes(word)) : shares, drawn);
 }
 
 $("overlay-word").onsubmit = (event) => {
