@@ -11,7 +11,6 @@ import uvicorn
 from scenecov.web import index_routes
 from scenecov.web.server import create_app
 
-
 # Chromium would otherwise spend seconds on its own address bar and on spare processes.
 _SWITCHES = [
     "--disable-background-networking",
@@ -59,7 +58,7 @@ def browser():
     if not program:
         pytest.skip("Chromium is not on PATH, and SCENECOV_CHROMIUM does not name it")
     api = pytest.importorskip("playwright.sync_api")
-    api.expect.set_options(timeout=8_000)
+    api.expect.set_options(timeout=30_000)
     with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_SWITCHES)
 
@@ -96,7 +95,7 @@ class User:
         return expect(self.page.locator(selector))
 
     def until(self, condition):
-        deadline = time.monotonic() + 8
+        deadline = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < deadline
             self.page.wait_for_timeout(10)

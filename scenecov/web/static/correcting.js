@@ -2,6 +2,7 @@
 
 import { address, go } from "./address.js";
 import { $, press, say, singleClick } from "./dom.js";
+import { shownWords } from "./overlay.js";
 import { Brushes, Regions } from "./regions.js";
 import { api, index } from "./server.js";
 import { labelsOf, saveStroke, savingText } from "./strokes.js";
@@ -29,19 +30,30 @@ function clearLabels() {
   paint(Object.fromEntries(Object.keys(labelsOf(photo)).map((region) => [region, null])));
 }
 
+// False if no concept can be called that.
+async function addBrush(typed) {
+  const { name, error } = await api(`name?${new URLSearchParams({ name: typed, kind: "concept" })}`);
+  say($("name-error"), error);
+  if (!error) brushes.add(name);
+  return !error;
+}
+
 async function addConcept(event) {
   event.preventDefault();
-  const { name, error } = await api(`name?${new URLSearchParams({ name: event.target.elements.name.value, kind: "concept" })}`);
-  say($("name-error"), error);
-  if (error) return;
-  brushes.add(name);
-  event.target.reset();
+  if (await addBrush(event.target.elements.name.value)) event.target.reset();
+}
+
+// The words that the overlay showed are ready to be painted with.
+async function switchEditing() {
+  const words = address.has("edit") ? [] : shownWords();
+  go({ edit: address.has("edit") ? null : "1" }, { replace: true });
+  for (const word of words.toReversed()) await addBrush(word);
 }
 
 function brushHint(name) {
   if (!name || index.concepts.includes(name)) return "";
   if (!index.freeWords) return `“${name}” is a new concept. Paint all of it on about ten photos.`;
-  return `Searches know the word “${name}” already, so your labels refine it. Paint all of it on about five photos.`;
+  return `Searches can use “${name}” already, as a free word. Your labels refine it: paint all of it on about five photos.`;
 }
 
 // `details` is null until those of the open photo are here, so that no stroke lands on another.
@@ -64,7 +76,7 @@ export function drawCorrecting(details) {
   $("clear-labels").disabled = !Object.keys(labels).length;
 }
 
-$("edit").onclick = () => go({ edit: address.has("edit") ? null : "1" }, { replace: true });
+$("edit").onclick = switchEditing;
 $("undo-stroke").onclick = undoStroke;
 $("clear-labels").onclick = singleClick(clearLabels);
 $("new-concept").onsubmit = addConcept;

@@ -26,6 +26,9 @@ function choice() {
   return searchWords().length ? "search" : "concepts";
 }
 
+// None if the overlay is of concepts, or is off.
+export const shownWords = () => ({ word: [address.get("word")], search: searchWords() })[choice()] ?? [];
+
 function drawChoices() {
   const choices = [["concepts", "Concepts"], ["none", "No overlay"]];
   if (searchWords().length) choices.unshift(["search", searchWords().join(", ")]);
@@ -71,7 +74,7 @@ function statusText(words, { value, error, isLoading }) {
 // `photo` is null until the details of the open photo are here.
 export function drawOverlay(photo) {
   const isEditing = address.has("edit");
-  const words = (!isEditing && { word: [address.get("word")], search: searchWords() }[choice()]) || [];
+  const words = isEditing ? [] : shownWords();
   const isWanted = photo && !photo.hasLeft && !isEditing && choice() !== "none";
   const path = isWanted ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}` : null;
   const { value } = drawing.follow(path, JSON.stringify([index.model, index.offline, photo?.labels]));
