@@ -23,7 +23,7 @@ from scenecov.library.search.parser import spell
 from scenecov.web.word_masks import word_mask
 
 _SIDE = 1000  # pixels
-_TINT, _OUTLINE, _SHADE = 85, 235, 110  # opacities, of 255
+_TINT, _FAINT_TINT, _OUTLINE, _SHADE = 85, 35, 235, 130  # opacities, of 255
 _NAMED_FROM = 0.01  # of the photo
 _COARSER = 4  # times, the grid on which names are placed
 
@@ -41,7 +41,7 @@ class Overlays:
         top = top_concepts(self._pixels_and_masks(photo)[1]).numpy()
         names = list(dict.fromkeys([*model.concepts, *labels.values()]))
         painted = _enlarged(concept_numbers(labels, model.grid, names), top.shape)
-        return _drawn(np.where(painted >= 0, painted, top), names)
+        return _drawn(np.where(painted >= 0, painted, top), names, _TINT)
 
     def of_words(self, photo: str, words: Sequence[str]) -> dict[str, Any]:
         """Words do not compete for pixels, so where two meet the smaller is shown."""
@@ -49,7 +49,7 @@ class Overlays:
         top = np.full(found[words[0]][1].shape, -1)
         for word in sorted(found, key=lambda word: -found[word][1].sum()):
             top[found[word][1]] = words.index(word)
-        return _drawn(top, words) | {"shares": [(word, share) for word, (share, _) in found.items()]}
+        return _drawn(top, words, _TINT if len(words) > 1 else _FAINT_TINT) | {"shares": [(word, share) for word, (share, _) in found.items()]}
 
     def _share_and_mask(self, photo: str, word: str) -> tuple[float, Array]:
         """As a query would take the word: as a concept if it names one, and as nowhere if it would not match."""
@@ -81,9 +81,9 @@ def _enlarged(numbers: Array, size: Sequence[int]) -> Array:
     return numbers[rows[:, None], cols]
 
 
-def _drawn(top: Array, names: Sequence[str]) -> dict[str, Any]:
+def _drawn(top: Array, names: Sequence[str], tint: int) -> dict[str, Any]:
     """``top`` has each pixel's place in ``names``, or −1. Those are shaded, if there are any others."""
-    palette = [(*ImageColor.getrgb(color_of(name)), _TINT) for name in names]
+    palette = [(*ImageColor.getrgb(color_of(name)), tint) for name in names]
     pixels = np.array([*palette, (0, 0, 0, _SHADE if top.max() >= 0 else 0)], np.uint8)[top]
     is_edge = ndimage.maximum_filter(top, 3) != ndimage.minimum_filter(top, 3)
     pixels[is_edge & (top >= 0), 3] = _OUTLINE

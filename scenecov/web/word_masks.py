@@ -11,18 +11,21 @@ from torch import Tensor
 from scenecov.concepts.edges import DRAFT_SIDE, follow_edges
 
 _PLACE, _COLOR, _CONCEPTS = 0.15, 0.2, 0.3  # differences at which two points are still alike; each runs from 0 to 1
+_CUT, _SOFTNESS = 0.62, 0.05  # of the word's highest share
+_SMOOTHED = 7  # pixels, so that a rough texture does not fray the outline
 _SIZE = DRAFT_SIDE, DRAFT_SIDE
 
 
 def word_mask(shares: Tensor, pixels: Tensor, masks: Tensor) -> Tensor:
     """Bool ``(H, W)``, from ``shares`` ``(rows, cols)``, uint8 ``pixels`` ``(3, H, W)`` and ``masks`` ``(C, H, W)``.
 
-    It is where the word has half of its highest share or more, so it suits only a word that is in the photo.
+    It is where the word is near its highest share, so it suits only a word that is in the photo.
     """
     coarse = F.interpolate(shares[None, None].float(), _SIZE, mode="bilinear")
     spread = (_likeness(pixels, masks) @ coarse.flatten()).view_as(coarse)
-    relative = spread / spread.max().clamp(min=1e-6)
-    return follow_edges(torch.cat([relative, 1 - relative], 1), pixels[None])[0, 0] >= 0.5
+    inside = torch.sigmoid((spread / spread.max().clamp(min=1e-6) - _CUT) / _SOFTNESS)
+    fine = follow_edges(torch.cat([inside, 1 - inside], 1), pixels[None])[0, :1]
+    return F.avg_pool2d(fine, _SMOOTHED, 1, _SMOOTHED // 2, count_include_pad=False)[0] >= 0.5
 
 
 def _likeness(pixels: Tensor, masks: Tensor) -> Tensor:

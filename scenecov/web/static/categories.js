@@ -3,7 +3,7 @@
 import { address, go } from "./address.js";
 import { card } from "./cards.js";
 import { $, fill, make, plural, singleClick } from "./dom.js";
-import { showCategory } from "./selection.js";
+import { checkedName, showCategory } from "./selection.js";
 import { send, thumbnail } from "./server.js";
 import { toast } from "./toast.js";
 
@@ -19,9 +19,10 @@ async function remove(name, examples = null) {
 }
 
 async function rename(name, to) {
+  const { meaning } = await checkedName(to);
   const renamed = await send("categories/rename", { name, to });
   if (address.words() === `category ${name}`) go({ q: `category ${renamed.name}` }, { replace: true });
-  toast(`“${name}” is now called “${renamed.name}”.`);
+  toast(`“${name}” is now called “${renamed.name}”.${meaning}`);
 }
 
 function category(name) {

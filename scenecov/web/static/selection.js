@@ -63,18 +63,23 @@ export function showCategory(name) {
   go({ ...everywhere, q: `category ${name}`, teach: null });
 }
 
+// A category's name as it will be stored, and a sentence to say if it takes the place of a free word.
+export async function checkedName(typed) {
+  const { name, error, isFreeWord } = await api(`name?${new URLSearchParams({ name: typed, kind: "category" })}`);
+  if (error) throw new Error(error);
+  return { name, meaning: isFreeWord ? ` Searches for “${name}” now find your category, and not the free word.` : "" };
+}
+
 async function makeCategory(event) {
   event.preventDefault();
   if (selected.size > MOST_IN_A_CATEGORY) return toast(`Tick at most ${MOST_IN_A_CATEGORY} photos for a category.`);
-  const { name, error, isFreeWord } = await api(`name?${new URLSearchParams({ name: nameBox.value, kind: "category" })}`);
-  if (error) return toast(error);
+  const { name, meaning } = await checkedName(nameBox.value);
   const wasKnown = index.ownCategories.includes(name);
   const { examples } = await send("categories/add", { name, examples: [...selected.keys()] });
   nameBox.value = "";
   select([]);
   showCategory(name);
-  const meaning = isFreeWord ? "In a search, that word now means your category. " : "";
-  toast(`“${name}” ${wasKnown ? "now has" : "is now a category, with"} ${plural(examples, "example")}. ${meaning}Change it under Teach.`);
+  toast(`“${name}” ${wasKnown ? "now has" : "is now a category, with"} ${plural(examples, "example")}.${meaning} Change it under Teach.`);
 }
 
 $("select-all").onclick = selectAll;
