@@ -11,6 +11,11 @@ import uvicorn
 from scenecov.web import index_routes
 from scenecov.web.server import create_app
 
+# Chromium would otherwise spend seconds on its own address bar and on spare processes.
+_SWITCHES = [
+    "--disable-background-networking",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
+]
 
 class Site:
     """One listener for all tests. Serving a library on it is, to a page, a server that was started anew."""
@@ -52,9 +57,9 @@ def browser():
     if not program:
         pytest.skip("Chromium is not on PATH, and SCENECOV_CHROMIUM does not name it")
     api = pytest.importorskip("playwright.sync_api")
-    api.expect.set_options(timeout=8_000)
+    api.expect.set_options(timeout=30_000)
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=program, args=_SWITCHES)
 
 
 class User:
@@ -89,7 +94,7 @@ class User:
         return expect(self.page.locator(selector))
 
     def until(self, condition):
-        deadline = time.monotonic() + 8
+        deadline = time.monotonic() + 30
         while not condition():
             assert time.monotonic() < deadline
             self.page.wait_for_timeout(10)

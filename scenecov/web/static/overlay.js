@@ -26,6 +26,9 @@ function choice() {
   return searchWords().length ? "search" : "concepts";
 }
 
+// None if the overlay is of concepts, or is off.
+export const shownWords = () => ({ word: [address.get("word")], search: searchWords() })[choice()] ?? [];
+
 function drawChoices() {
   const choices = [["concepts", "Concepts"], ["none", "No overlay"]];
   if (searchWords().length) choices.unshift(["search", searchWords().join(", ")]);
@@ -65,13 +68,13 @@ function statusText(words, { value, error, isLoading }) {
   if (error) return `The overlay could not be drawn. ${error.message}`;
   if (!value) return isLoading ? "Drawing…" : "";
   const missing = words.filter((word) => !value.drawn.includes(word));
-  return missing.length ? `No part of this photo is clearly “${missing.join("” or “")}”.` : "";
+  return missing.length ? `Not found in this photo: ${missing.join(", ")}.` : "";
 }
 
 // `photo` is null until the details of the open photo are here.
 export function drawOverlay(photo) {
   const isEditing = address.has("edit");
-  const words = (!isEditing && { word: [address.get("word")], search: searchWords() }[choice()]) || [];
+  const words = isEditing ? [] : shownWords();
   const isWanted = photo && !photo.hasLeft && !isEditing && choice() !== "none";
   const path = isWanted ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}` : null;
   const { value } = drawing.follow(path, JSON.stringify([index.model, index.offline, photo?.labels]));
@@ -82,7 +85,8 @@ export function drawOverlay(photo) {
   drawChoices();
   say($("overlay-status"), statusText(words, drawing));
   const shares = (words.length ? value?.shares : photo?.shares) ?? [];
-  drawLegend(shares, isEditing ? namesInRegions(photo) : value?.drawn);
+  const drawn = isEditing ? namesInRegions(photo) : value?.drawn;
+  drawLegend(words.length ? shares.filter(([word]) => drawn.includes(word)) : shares, drawn);
 }
 
 $("overlay-word").onsubmit = (event) => {
