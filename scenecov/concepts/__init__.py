@@ -4,6 +4,8 @@ A classifier with ``fit(features, labels)`` is fitted by that call, and a ``Text
 other is trained by gradient descent.
 """
 
+from scenecov.concepts.any_word import AnyWord
+from scenecov.concepts.choice import Choice
 from scenecov.concepts.context import ContextNet
 from scenecov.concepts.cov import COVPool
 from scenecov.concepts.decoder import MaskDecoder
@@ -14,7 +16,9 @@ from scenecov.concepts.region_svm import SVMClassifier
 from scenecov.concepts.text import TextClassifier
 
 __all__ = [
+    "AnyWord",
     "COVPool",
+    "Choice",
     "ContextNet",
     "Halves",
     "KNNClassifier",

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import platformdirs
 
 from scenecov.atomic import target_file
 from scenecov.errors import InputError, listing, require_positive
-from scenecov.library import following
+from scenecov.library import following, links
 from scenecov.library.paths import resolved
 from scenecov.library.places import places_named
 from scenecov.library.records import (
@@ -36,8 +36,9 @@ from scenecov.library.search.ranking import Target
 from scenecov.library.search.request import Request
 from scenecov.library.store import Store, backups
 
-if TYPE_CHECKING:  # these import torch, which searching does without
+if TYPE_CHECKING:  # these import torch or OpenCV, which a plain search does without
     from scenecov.library.model_copies import ModelCopies
+    from scenecov.library.search.stacks import Stacker
     from scenecov.library.teacher import Teacher
 
 Example = PhotoRef | Array  # or an embedding
@@ -96,6 +97,12 @@ class Library:
 
         return Teacher(self.copies, self._finder)
 
+    @cached_property
+    def _stacker(self) -> "Stacker":
+        from scenecov.library.search.stacks import Stacker
+
+        return Stacker(self.store)
+
     def model_info(self) -> ModelInfo:
         return self.store.model()
 
@@ -138,7 +145,7 @@ class Library:
     ) -> Summary:
         """Add ``folders``, or with none update the known ones. No photo is ever changed.
 
-        ``model`` switches the index to another, or repairs its copy; a new index gets "accurate". ``exclude`` takes
+        ``model`` switches the index to another, or repairs its copy; a new index gets "open". ``exclude`` takes
         paths and patterns to leave out from now on, and ``include`` lifts one. ``forget`` drops all trace of a folder;
         where labels would go too, it needs ``force``. ``prune`` drops the photos of drives that are away, and
         ``reread`` reads every photo again. ``ray`` is a cluster's address.
@@ -171,12 +178,14 @@ class Library:
         offset: int = 0,
         layout_grid: tuple[int, int] | None = None,
         expand: bool = False,
+        stack: bool = False,
     ) -> Matches:
         """The best ``k`` photos that meet ``words`` and the ``layout``, painted on ``layout_grid`` or on the model's.
 
         ``like`` and ``unlike`` are photos, in or outside the index, that decide the order; ``expand`` favours their
         kind of scene over their very look. A photo must be within ``folder``, and taken on or after ``after`` and
-        before ``before``.
+        before ``before``. With ``stack``, near-copies are ``stacked`` under the best of them, and ``k`` and ``offset``
+        count stacks.
         """
         require_positive(k=k)
         liked, unliked = _several(like), _several(unlike)
@@ -186,7 +195,8 @@ class Library:
             request = Request(self.store, snapshot, words or "", self._painting(layout, layout_grid), filters)
             target = Target.of([self.embedding(photo) for photo in liked], [self.embedding(photo) for photo in unliked])
             numbers = [self._finder.number(photo) for photo in unliked if not isinstance(photo, np.ndarray)]
-            matches = request.run(target, [number for number in numbers if number], k, max(0, offset), expand)
+            ranking = partial(request.run, target, [number for number in numbers if number], expand=expand)
+            matches = self._stacker.page(ranking, k, max(0, offset)) if stack else ranking(k, max(0, offset))
             if places and not any(map(self.store.files.has_any, places)):
                 matches.notices.append(f"The index has no photos in {listing(places)}.")
         readings = [matches.reading] if matches.reading else []
@@ -233,6 +243,19 @@ class Library:
         arrays = self._arrays(photo)
         return arrays["concept_map"], arrays["cov"].reshape(-1, len(arrays["concept_map"]))
 
+    def word_map(self, photo: PhotoRef, phrase: str) -> Array:
+        """The shares ``(rows, cols)`` of any word in a photo, on a grid of their own. It needs the model "open"."""
+        with self._finder.view() as snapshot:
+            word = snapshot.language.names.free(" ".join(phrase.lower().split()))
+            assert snapshot.words is not None
+            one = {name: array[None] for name, array in self._arrays(photo).items()}
+            return snapshot.words.sighting(word.phrase, one).maps()[0]
+
+    def common_words(self) -> list[str]:
+        """The free words that need no text encoder. Only the model "open" has any."""
+        with self._finder.view() as snapshot:
+            return snapshot.words.finder.vocabulary.phrases if snapshot.words else []
+
     def thumbnail(self, photo: PhotoRef) -> bytes:
         """A small JPEG, which is there even when the photo's drive is not."""
         self.model_info()
@@ -247,11 +270,26 @@ class Library:
 
         return picture(self.store, self._finder.require(photo), side, quality)
 
-    def export(self, file: PathLike, force: bool = False) -> int:
-        """Write a CSV or Parquet table with a row for each path, and return their number. Only ``force`` overwrites."""
+    def link(self, matches: Sequence[Match], folder: PathLike) -> list[str]:
+        """Fill ``folder`` with links to ``matches``, named by rank, in place of the links that were made there before.
+
+        Nothing else in it is touched. Returns what the user should know, such as which photos are away.
+        """
+        return links.link_matches(matches, folder)
+
+    def export(self, file: PathLike, force: bool = False, keywords: bool = False) -> int:
+        """Write a CSV or Parquet table with a row for each path, and return their number. Only ``force`` overwrites.
+
+        With ``keywords``, it is the CSV that ExifTool imports, of the paths that have any.
+        """
+        self.model_info()
+        if keywords:
+            from scenecov.library.keywords import export_keywords
+
+            with self._finder.view() as snapshot:
+                return export_keywords(self.store, snapshot, file, force)
         from scenecov.library.exports import export_table
 
-        self.model_info()
         with self.store.transaction(writes=False):
             return export_table(self.store, file, force)
 

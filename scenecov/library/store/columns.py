@@ -17,6 +17,7 @@ from scenecov.library.records import Array, Arrays, ModelInfo
 from scenecov.library.store.database import Database, Table
 from scenecov.library.store.vector_table import VectorTable
 from scenecov.retrieval.categories import best_categories
+from scenecov.words.records import Segments
 
 SEGMENT = 65_536  # ids in a range
 LOOSE = 2_048  # photos of a range that may be in no segment before one is written
@@ -40,6 +41,7 @@ def _as_columns(model: ModelInfo, ids: Array, times: Array, arrays: Arrays) -> S
         "category": best_categories(arrays["category_scores"], model.floor).astype(np.int16),
         "codes": _transposed(np.rint((vectors - middle) / step).astype(np.int8)),
         "cells": _transposed(arrays["concept_map"].reshape(count, -1)).reshape(concepts, *model.grid, count),
+        **{name: arrays[name] for name in Segments._fields if name in arrays},
     }
 
 
@@ -93,6 +95,12 @@ class Columns(Table):
             if loose := self._vectors.between(model, rest, ids.stop):
                 segments.append(_as_columns(model, *loose))
         return segments
+
+    def aspects(self, ids: Array) -> Array:
+        """Each photo's width over its height, or NaN. Few queries ask for it, so no segment's file holds it."""
+        query = "SELECT id, 1.0 * width / height FROM photos WHERE id BETWEEN ? AND ? ORDER BY id"
+        known, aspects = zip(*self._database.rows(query, int(ids[0]), int(ids[-1])), strict=True)
+        return np.array(aspects, np.float32)[np.searchsorted(known, ids)]
 
     def write(self, model: ModelInfo) -> None:
         """Write a segment for each range with many photos that are in none, and delete the files that do not count."""
