@@ -19,13 +19,13 @@ from word_classes import true_patches
 
 import scenecov
 from scenecov.concepts import AnyWord
-from scenecov.library.search.places import Place
+from scenecov.library.search.areas import Place
 from scenecov.photos.reader import Reader, whole
 from scenecov.words import calibration
-from scenecov.words.finder import EVERYWHERE
-from scenecov.words.records import PATCHES, Floats, Segments
 from scenecov.words.scanning import shares_of
+from scenecov.words.stored import PATCHES, Floats, Segments
 from scenecov.words.text_tower import text_tower
+from scenecov.words.word_finder import EVERYWHERE
 
 LABELS = Path(__file__).parents[1] / "labels"
 SETS = {"cocostuff": 1.0, "msrc21": 0.25, "siftflow": 0.4}  # a photo's weight: COCO's few are the most varied

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from held_out import Labelled
 from torch import Tensor
 
-from scenecov.words.records import PATCHES
+from scenecov.words.stored import PATCHES
 
 _WORDS = {
     "face": "person",

@@ -24,7 +24,7 @@ from scenecov.ops.grid import check_grid
 from scenecov.ops.images import MIN_SIDE, as_bytes, as_rgb, resize
 from scenecov.retrieval.categories import best_categories
 from scenecov.saving import read_model, write_model
-from scenecov.words.records import Segments
+from scenecov.words.stored import Segments
 
 Images = Tensor | Sequence[Tensor]
 

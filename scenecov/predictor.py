@@ -15,7 +15,7 @@ from scenecov.features.small_net import ConvNorm
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices
 from scenecov.photos.reader import Batch, Photo, Reader, Source
-from scenecov.words.records import Segments
+from scenecov.words.stored import Segments
 
 _PRECISIONS = {"auto": torch.float32, "float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 Outputs = Sequence[Tensor | None]  # each with a row for each image

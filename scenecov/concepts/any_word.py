@@ -12,8 +12,8 @@ from scenecov.features.siglip import image_tower
 from scenecov.fitted import Fitted
 from scenecov.ops.products import full_precision
 from scenecov.words.calibration import Calibration
-from scenecov.words.finder import WordFinder
-from scenecov.words.records import LEAD_SCALE, PATCHES, RIVAL_STEP, Segments
+from scenecov.words.stored import LEAD_SCALE, PATCHES, RIVAL_STEP, Segments
+from scenecov.words.word_finder import WordFinder
 
 _BEST_RIVALS = 8  # a word is measured against the mean of so many, which a synonym among them hardly raises
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from scenecov.errors import InputError
 from scenecov.fitted import Fitted
-from scenecov.words.vocabulary import plural
+from scenecov.words.phrases import plural
 
 REST = "other"
 _MOST, _LONGEST = 1000, 200  # words, and characters in one

@@ -13,7 +13,7 @@ from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.images import as_rgb, resize
 from scenecov.ops.products import replace_linear_layers
 from scenecov.words import checkpoint
-from scenecov.words.records import PATCHES
+from scenecov.words.stored import PATCHES
 
 SIDE = 224  # pixels
 _TRUNK = "visual.trunk."

@@ -16,9 +16,9 @@ from scenecov.library.search.snapshot import Snapshot
 from scenecov.library.store import Store
 from scenecov.photos.walking import CAMERA_SUFFIXES, RAW_SUFFIXES, suffix_of
 from scenecov.retrieval.categories import best_categories
-from scenecov.words.finder import WordFinder
-from scenecov.words.records import Segments
-from scenecov.words.vocabulary import plural
+from scenecov.words.phrases import plural
+from scenecov.words.stored import Segments
+from scenecov.words.word_finder import WordFinder
 
 CLEARLY = 0.10  # the least share of the photo that makes a concept a keyword
 _SURE, _MOST_WORDS = 0.8, 6  # the least chance of a free word, and how many a photo gets

@@ -12,7 +12,7 @@ from scenecov.library.records import Array, Arrays, ModelInfo, Progress
 from scenecov.library.store.vector_table import ORIGINAL, THUMBNAIL, Making
 from scenecov.photos.reader import Photo, Source
 from scenecov.predictor import Described, Predictor
-from scenecov.words.records import Segments
+from scenecov.words.stored import Segments
 
 Encoded = tuple[Photo, Arrays | None]  # None if it was not decoded
 

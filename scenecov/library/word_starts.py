@@ -10,7 +10,7 @@ from scenecov.library.originals import remembered
 from scenecov.library.records import ModelInfo
 from scenecov.library.store import Store
 from scenecov.predictor import Predictor
-from scenecov.words.records import Segments
+from scenecov.words.stored import Segments
 
 _AGREEMENT = 0.1  # the least that a word's map must have in its painted regions. A cat called Rose is no flower.
 

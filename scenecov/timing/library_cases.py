@@ -15,7 +15,7 @@ from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work
 from scenecov.timing.op_cases import peer
 from scenecov.timing.product_cases import camera_files, decoding_alone
-from scenecov.words.records import Segments
+from scenecov.words.stored import Segments
 
 _AT_ONCE = 20_000  # made-up photos
 _EXAMPLES, _WANTED = 16, 20

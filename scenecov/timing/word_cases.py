@@ -30,7 +30,7 @@ _THINGS = "gondola", "accordion", "pagoda", "unicycle", "teapot", "wheelbarrow",
 def _album(inputs: Inputs, folder: Path) -> list[Path]:
     folder.mkdir()
     some = inputs.files[:: max(1, len(inputs.files) // _PHOTOS)][:_PHOTOS]
-    return [shutil.copy(file, folder / f"{number}{file.suffix}") for number, file in enumerate(some)]
+    return [Path(shutil.copy(file, folder / f"{number}{file.suffix}")) for number, file in enumerate(some)]
 
 
 def _bare_encoders(files: list[Path], device: torch.device) -> Work:

@@ -49,7 +49,9 @@ class Overlays:
         top = np.full(found[words[0]][1].shape, -1)
         for word in sorted(found, key=lambda word: -found[word][1].sum()):
             top[found[word][1]] = words.index(word)
-        return _drawn(top, words, _TINT if len(words) > 1 else _FAINT_TINT) | {"shares": [(word, share) for word, (share, _) in found.items()]}
+        return _drawn(top, words, _TINT if len(words) > 1 else _FAINT_TINT) | {
+            "shares": [(word, share) for word, (share, _) in found.items()]
+        }
 
     def _share_and_mask(self, photo: str, word: str) -> tuple[float, Array]:
         """As a query would take the word: as a concept if it names one, and as nowhere if it would not match."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenecov.words.records import Floats
+from scenecov.words.stored import Floats
 
 FAINT, SURE = 0.02, 0.4  # chances of being there: below the first a word has no share, and from the second all of it
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scenecov.words.records import Array, Floats, Segments
+from scenecov.words.stored import Array, Floats, Segments
 
 COMPILED_FROM = 16_384  # photos: below this, loading Numba costs more than it saves
 LONGEST = 900  # the length of a word's whole-number weights, such that a product with a code fits in 16 bits

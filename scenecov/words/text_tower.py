@@ -11,7 +11,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from scenecov.words import checkpoint
-from scenecov.words.records import Floats
+from scenecov.words.stored import Floats
 
 TOKENS, _LAYERS, _HEADS = 64, 12, 12
 _TABLE = "token_embedding.weight"  # half of the checkpoint, so only the rows that a text needs are read

@@ -17,6 +17,7 @@ _SWITCHES = [
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
 ]
 
+
 class Site:
     """One listener for all tests. Serving a library on it is, to a page, a server that was started anew."""
 

@@ -12,8 +12,8 @@ from scenecov.model_names import SHIPPED
 from scenecov.saving import build_unfetched, read_config
 from scenecov.words import scanning
 from scenecov.words.calibration import Calibration
-from scenecov.words.records import LEAD_SCALE, Segments
-from scenecov.words.vocabulary import Vocabulary
+from scenecov.words.phrases import Vocabulary
+from scenecov.words.stored import LEAD_SCALE, Segments
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from scenecov.library.search import lexicon
 from scenecov.library.search.amounts import Amount
+from scenecov.library.search.areas import Place
 from scenecov.library.search.conditions import Category, Condition, Group, Measure, grouped
 from scenecov.library.search.facts import Fact
 from scenecov.library.search.lexicon import ENDLESS, SOME, TRACE
@@ -12,7 +13,6 @@ from scenecov.library.search.line import Token
 from scenecov.library.search.names import SWITCH, Names
 from scenecov.library.search.own_categories import OwnCategory
 from scenecov.library.search.place_words import Where
-from scenecov.library.search.places import Place
 from scenecov.library.search.query_error import QueryError
 from scenecov.library.search.relations import Relation
 

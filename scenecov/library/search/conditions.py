@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from scenecov.library.records import Array
+from scenecov.library.search.areas import Place
 from scenecov.library.search.lexicon import ENDLESS, LITTLE, NAMED, NO, TRACE
-from scenecov.library.search.places import Place
 from scenecov.library.store.columns import Segment
 
 _SUMMED = 256  # bytes whose sum fits in 16 bits

@@ -14,11 +14,11 @@ from safetensors import SafetensorError, safe_open
 
 from scenecov.errors import InputError
 from scenecov.library.records import Array, ModelInfo
-from scenecov.library.search.places import Place
+from scenecov.library.search.areas import Place
 from scenecov.library.store.columns import Segment
 from scenecov.words.calibration import sigmoid
-from scenecov.words.finder import EVERYWHERE, Sighting, WordFinder
-from scenecov.words.records import PATCHES, Segments
+from scenecov.words.stored import PATCHES, Segments
+from scenecov.words.word_finder import EVERYWHERE, Sighting, WordFinder
 
 _IN_A_PLACE = 0.05  # the least of a place that a thing must fill to be there
 _SIGHTINGS, _CUT_OFFS = 8, 256  # remembered. A word's sightings in a million photos take 10 to 100 MB.

@@ -10,13 +10,13 @@ from itertools import accumulate
 
 from scenecov.library.search import typos
 from scenecov.library.search.conditions import Category, Condition, Group, Measure, Share, all_of, grouped, leaves
-from scenecov.library.search.context import settled
 from scenecov.library.search.facts import Fact
 from scenecov.library.search.grammar import Grammar
 from scenecov.library.search.lexicon import FOREIGN, GRAMMAR
 from scenecov.library.search.line import Token
 from scenecov.library.search.lists import Piece
 from scenecov.library.search.names import SWITCH, Names
+from scenecov.library.search.neighbours import settled
 from scenecov.library.search.own_categories import OwnCategory
 from scenecov.library.search.query_error import QueryError
 from scenecov.library.search.scanner import scan

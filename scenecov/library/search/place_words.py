@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from scenecov.library.search.amounts import FRACTION, PERCENT, fraction, number
+from scenecov.library.search.areas import Place
 from scenecov.library.search.line import NAME, Found, length, starts
-from scenecov.library.search.places import Place
 from scenecov.library.search.query_error import QueryError
 
 _SAME = {"upper": "top", "lower": "bottom", "foreground": "bottom", "center": "centre"}

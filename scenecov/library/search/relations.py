@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 
 from scenecov.library.records import Array
+from scenecov.library.search.areas import Place
 from scenecov.library.search.conditions import Group, Joint, Measure, range_in_words, share_scores
-from scenecov.library.search.places import Place
 from scenecov.library.store.columns import Segment
 
 _STRIPS = 5  # in which a thing's position is measured

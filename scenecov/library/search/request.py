@@ -10,13 +10,13 @@ import numpy as np
 
 from scenecov.errors import InputError, choices, listing
 from scenecov.library.records import Array, Match, Matches, Painting, counted
+from scenecov.library.search.areas import Place
 from scenecov.library.search.conditions import Condition, Measure, all_of, grouped, leaves
 from scenecov.library.search.facts import Fact, Shape
 from scenecov.library.search.filters import Filters, narrowed, unknown_notices
 from scenecov.library.search.impossible import why_never
 from scenecov.library.search.lexicon import ENDLESS
 from scenecov.library.search.names import SWITCH, Names
-from scenecov.library.search.places import Place
 from scenecov.library.search.preferences import (
     ORDINARY,
     ORDINARY_WEIGHT,

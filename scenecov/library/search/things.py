@@ -5,10 +5,10 @@ from itertools import groupby, pairwise
 
 from scenecov.library.search import lexicon
 from scenecov.library.search.conditions import Category
-from scenecov.library.search.context import CONTENT
 from scenecov.library.search.lexicon import is_one_of
 from scenecov.library.search.line import Token
 from scenecov.library.search.names import Meaning, Names
+from scenecov.library.search.neighbours import CONTENT
 from scenecov.library.search.query_error import QueryError
 
 THINGS = ("thing", "exact thing")

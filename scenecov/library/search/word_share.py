@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scenecov.library.records import Array
+from scenecov.library.search.areas import Place
 from scenecov.library.search.conditions import Measure
 from scenecov.library.search.lexicon import TRACE
-from scenecov.library.search.places import Place
 from scenecov.library.search.word_source import WordSource
 from scenecov.library.store.columns import Segment
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Protocol
 
 from scenecov.library.records import Array
-from scenecov.library.search.places import Place
+from scenecov.library.search.areas import Place
 from scenecov.library.store.columns import Segment
 
 

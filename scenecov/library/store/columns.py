@@ -17,7 +17,7 @@ from scenecov.library.records import Array, Arrays, ModelInfo
 from scenecov.library.store.database import Database, Table
 from scenecov.library.store.vector_table import VectorTable
 from scenecov.retrieval.categories import best_categories
-from scenecov.words.records import Segments
+from scenecov.words.stored import Segments
 
 SEGMENT = 65_536  # ids in a range
 LOOSE = 2_048  # photos of a range that may be in no segment before one is written

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scenecov.words.records import Floats
+from scenecov.words.stored import Floats
 
 _OTHER_FORMS = {
     "person": "people, human, humans, somebody, someone",

@@ -4,10 +4,10 @@ from fractions import Fraction
 
 from scenecov.library.search import lexicon
 from scenecov.library.search.amounts import Amount
+from scenecov.library.search.areas import Place
 from scenecov.library.search.lexicon import ALL, ENDLESS, LITTLE, MOSTLY, SOME, TRACE, is_one_of
 from scenecov.library.search.line import Token
 from scenecov.library.search.place_words import Where
-from scenecov.library.search.places import Place
 
 CONTENT = ("word", "fixed", "name")  # the kinds that make up a phrase
 _STARTS_A_THING = (*CONTENT, "quoted", "article", "own", "praise", "category", "depends", "lack")

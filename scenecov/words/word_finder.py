@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from scenecov.words.calibration import FAINT, Calibration, credit
-from scenecov.words.records import LEAD_SCALE, PATCHES, RIVAL_STEP, Array, Floats, Segments
+from scenecov.words.phrases import Vocabulary
 from scenecov.words.scanning import LONGEST, leads_of, shares_of, unpacked
-from scenecov.words.vocabulary import Vocabulary
+from scenecov.words.stored import LEAD_SCALE, PATCHES, RIVAL_STEP, Array, Floats, Segments
 
 EVERYWHERE = np.ones(PATCHES**2, np.float32)
 
