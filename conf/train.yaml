@@ -15,6 +15,7 @@ output_dir: null  # by default outputs/NAME-DATA-N
 cache_dir: null  # by default $SCENECOV_CACHE, or the user's cache folder
 device: auto
 memory_gb: 4  # training features beyond this stream from the cache
+side_by_side: true  # on a CPU under Linux, folds of a context net run at once, one to a core
 
 folds: 10
 max_folds: null  # run only the first few
@@ -46,6 +47,7 @@ search:
   expand: 0
 
 training:
+  muon: false  # train the classifier's hidden matrices by Muon, not AdamW
   learning_rate: 1.0e-2
   weight_decay: 0.1
   batch_size: 16

@@ -1,5 +1,5 @@
 # Arguments of Lightning's Trainer; add others with +trainer.NAME=VALUE.
-max_epochs: 24
+max_epochs: ${oc.select:usual_epochs,24}  # a classifier's config may give its own usual number
 max_steps: -1
 precision: 32-true
 devices: 1

@@ -12,6 +12,15 @@ from scenecov.ops.products import Linear, at_least_float32, signed_root
 _MOST_IN_HALF = 2**12  # deviations from the mean. A bin that was empty in training can reach more than float16 holds.
 
 
+class _Linear(Linear):
+    """oneDNN finds gradients more slowly than MKL does, unless it has AVX-512 to make up for that."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and torch.backends.cpu.get_cpu_capability() == "AVX2":
+            return F.linear(input, self.weight, self.bias)
+        return super().forward(input)
+
+
 class _Block(nn.Module):
     def __init__(self, width: int, reach: int, skip: float) -> None:
         super().__init__()
@@ -19,7 +28,7 @@ class _Block(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.near = nn.Conv2d(width, width, reach, padding=reach // 2, groups=width)
         self.whole = nn.Linear(width, 2 * width)
-        self.up, self.down = Linear(width, 2 * width), Linear(2 * width, width)
+        self.up, self.down = _Linear(width, 2 * width), _Linear(2 * width, width)
 
     def forward(self, regions: Tensor) -> Tensor:
         seen = self.norm(regions)
@@ -58,7 +67,7 @@ class ContextNet(Uncast):
         self.root, self.dropout, self.skip, self.grid = root, dropout, skip, grid
         self.register_buffer("mean", torch.zeros(in_features))
         self.register_buffer("scale", torch.ones(in_features))
-        self.embed = Linear(in_features, width)
+        self.embed = _Linear(in_features, width)
         self.position = nn.Parameter(torch.zeros(grid[0], 1, width))  # by row: left and right are alike
         self.blocks = nn.Sequential()
         for number in range(depth):
@@ -80,6 +89,10 @@ class ContextNet(Uncast):
         spread, mean = torch.std_mean(self._regions(features).flatten(0, 2), 0)
         self.mean.copy_(mean)
         self.scale.copy_(1 / (spread + 0.1 * spread.median() + 1e-4))  # a bin that is nearly always empty stays quiet
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that suit Muon: those of every linear layer but the last."""
+        return [layer.weight for layer in self.modules() if isinstance(layer, nn.Linear) and layer is not self.head]
 
     def forward(self, features: Tensor) -> Tensor:
         return self.hidden_and_logits(features)[1]

@@ -42,28 +42,30 @@ class Views:
             return image.flip(2) if view else image
         from kornia import color, enhance, filters
 
-        image = resize(self._cut(image, photo, view)[None], image.shape[1:]).float() / 255
-        image = self._relit(image, random.Random(f"{photo} {view} light"))
+        image = resize(self._cut(image, photo, view)[None], image.shape[1:])
+        light = random.Random(f"{photo} {view} light")
+        is_shaded = light.random() < self.shade
+        # Without shade, all up to the gamma treats equal levels alike, so it is done to a table of the 256 levels.
+        tones = _shaded(image / 255, light) if is_shaded else (torch.arange(256) / 255).expand(1, 3, 1, 256)
+        tones = self._relit(tones, light)
         draw = random.Random(f"{photo} {view} colour")
         white_balance = torch.tensor([2 ** draw.gauss(0, self.color / 3) for _ in range(3)])
         gains = white_balance * 2 ** draw.gauss(0, self.color)
         if draw.random() < self.dusk:
             warmth = draw.uniform(-0.15, 0.25)
             gains *= torch.tensor([1 + warmth, 1, 1 - warmth]) * draw.uniform(0.35, 0.7)
-        image = (image * gains[:, None, None]).clamp(0, 1)
-        image = enhance.adjust_gamma(image, 2 ** draw.gauss(0, self.color))
+        tones = (tones * gains[:, None, None]).clamp(0, 1)
+        tones = enhance.adjust_gamma(tones, 2 ** draw.gauss(0, self.color))
+        image = tones if is_shaded else _looked_up(tones, image)
         image = enhance.adjust_saturation_with_gray_subtraction(image, 2 ** draw.gauss(0, 2 * self.color))
         if draw.random() < self.grey:
             image = color.rgb_to_grayscale(image).expand(-1, 3, -1, -1)
         if draw.random() < self.blur:
             sigma = draw.uniform(0.6, 2.0)
             image = filters.gaussian_blur2d(image, 9, (sigma, sigma))
-        return (image[0] * 255).round().clamp(0, 255).byte()
+        return (image[0] * 255).round_().clamp_(0, 255).byte()
 
     def _relit(self, image: Tensor, draw: random.Random) -> Tensor:
-        if draw.random() < self.shade:
-            lost = draw.uniform(1, 2.5) * torch.tensor([1.2, 1.0, draw.uniform(0.4, 0.8)])  # stops of each channel
-            image = exposed(image, -lost[:, None, None] * _shadow(image.shape[2:], draw))
         if draw.random() < self.haze:
             veil = draw.uniform(0.65, 0.9) * torch.tensor([draw.uniform(0.88, 1), 1, draw.uniform(1, 1.1)])
             image = image.lerp(veil[:, None, None], draw.uniform(0.2, 0.7))
@@ -85,6 +87,17 @@ class Views:
                 first, end = round(start * length), round((start + share) * length)
                 image = image.narrow(axis, first, max(1, end - first))
         return image.flip(2) if view % 2 else image
+
+
+def _looked_up(table: Tensor, image: Tensor) -> Tensor:
+    """Each level of a ``(1, 3, H, W)`` uint8 image, replaced by its channel's entry in ``(1, 3, 1, 256)``."""
+    levels = image.to(torch.int64, memory_format=torch.contiguous_format)
+    return table.flatten(2).gather(2, levels.flatten(2)).view(image.shape)
+
+
+def _shaded(image: Tensor, draw: random.Random) -> Tensor:
+    lost = draw.uniform(1, 2.5) * torch.tensor([1.2, 1.0, draw.uniform(0.4, 0.8)])  # stops of each channel
+    return exposed(image, -lost[:, None, None] * _shadow(image.shape[2:], draw))
 
 
 def _shadow(size: torch.Size, draw: random.Random) -> Tensor:

@@ -14,7 +14,8 @@ from scenecov.experiments.results import LOWER_IS_BETTER, metric_names
 from scenecov.experiments.table_formats import FORMATS, Best, Table
 from scenecov.terminal import say
 
-_SAME_METHOD = "output_dir cache_dir memory_gb device only save_model captions rows parts name".split()
+_SAME_METHOD = """output_dir cache_dir memory_gb side_by_side device only save_model captions rows parts name
+    usual_epochs""".split()
 _SAME_METHOD += ["batch_size", "pixel_metrics"]
 _SAME_PHOTOS = ("data.name", "data.root", "data.test_list")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import torch
@@ -9,8 +10,11 @@ from torch import Tensor, nn
 
 from scenecov import spec
 from scenecov.data.folds import UNUSED
-from scenecov.experiments import scoring
+from scenecov.errors import InputError
+from scenecov.experiments import scoring, side_by_side
+from scenecov.experiments.feature_store import BATCH
 from scenecov.experiments.fitting import Fitter
+from scenecov.experiments.forks import run_jobs, tick_part
 from scenecov.experiments.pixel_scoring import PixelScorer
 from scenecov.experiments.preparation import Plan
 from scenecov.experiments.results import RowResult
@@ -49,20 +53,54 @@ class CrossValidation:
 
     def results(self, folder: RunFolder) -> list[RowResult]:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
-        methods = self.plan.methods
-        scores: dict[str, list[scoring.Scores]] = {method.name: [] for method in methods}
-        for count, fold in enumerate(self.numbers, 1):
-            self._start_fold(fold)
-            with progress(f"Fold {count} of {len(self.numbers)}") as tick:
-                for place, method in enumerate(methods):
-                    tick_method = partial(_tick_part, tick, place, len(methods))
-                    found = kept_scores(folder.path, method.name, fold)
-                    if found is None:
-                        found = self.score(method, fold, tick_method)
-                        folder.keep(method.name, fold, found)
-                    scores[method.name].append(found)
-                    tick_method(1)
-        return [RowResult(name, found, self.plan.photos) for name, found in scores.items()]
+        waiting = [fold for fold in self.numbers if self._unscored(folder.path, fold)]
+        if waiting and side_by_side.suits(self.plan):
+            self._score_side_by_side(folder, waiting)
+        else:
+            for fold in waiting:
+                with progress(f"Fold {self.numbers.index(fold) + 1} of {len(self.numbers)}") as tick:
+                    self._score_fold(folder, fold, tick)
+        return [self._result(folder, method.name) for method in self.plan.methods]
+
+    def _unscored(self, folder: Path, fold: int) -> list[Method]:
+        return [method for method in self.plan.methods if kept_scores(folder, method.name, fold) is None]
+
+    def _result(self, folder: RunFolder, row: str) -> RowResult:
+        folds = []
+        for fold in self.numbers:
+            if (scores := kept_scores(folder.path, row, fold)) is None:
+                raise InputError(f"Scores were deleted from {folder.path} during the run. Give the same command again.")
+            folds.append(scores)
+        return RowResult(row, folds, self.plan.photos)
+
+    def _score_fold(self, folder: RunFolder, fold: int, tick: Tick) -> None:
+        self._start_fold(fold)
+        methods = self._unscored(folder.path, fold)
+        for place, method in enumerate(methods):
+            tick_method = partial(tick_part, tick, place, len(methods))
+            folder.keep(method.name, fold, self.score(method, fold, tick_method))
+            tick_method(1)
+
+    def _score_side_by_side(self, folder: RunFolder, folds: list[int]) -> None:
+        """What every fold needs is made first, so that the processes share it."""
+        photos, store, memory = self.plan.photos, self.fitter.store, self.fitter.memory
+        first, *others = (self.plan.parts.features(method) for method in self.plan.methods if method.has_classifier)
+        batches = torch.arange(len(photos)).split(BATCH)
+        jobs = [partial(self._cache_views, first, batch) for batch in batches]
+        run_jobs("Features", jobs, side_by_side.process_count(side_by_side.WORKER_BYTES))
+        store.hold(first, memory)
+        for view in range(photos.views.count):
+            photos.labels(view)
+
+        holds_its_own = any(features is not first for features in others) or store.held(first) is None
+        processes = side_by_side.process_count(side_by_side.WORKER_BYTES + (memory if holds_its_own else 0))
+        title = f"Folds ({len(folds)}, {min(processes, len(folds))} at a time)"
+        run_jobs(title, [partial(self._score_fold, folder, fold) for fold in folds], processes)
+
+    def _cache_views(self, features: nn.Module, batch: Tensor, tick: Tick) -> None:
+        for view in range(self.plan.photos.views.count):
+            self.fitter.store.gather(features, batch, view)
+        tick(1)
 
     def score(self, method: Method, fold: int, tick: Tick) -> scoring.Scores:
         """Fit a method in the fold that has been started, and measure its held-out photos."""
@@ -121,7 +159,7 @@ class CrossValidation:
         trained = [method for method in self.plan.methods if fitter.trains_by_gradients(method)]
         waiting = {}  # read at once, before the first process keeps more scores
         for fold in self.numbers:
-            waiting[fold] = [method for method in trained if kept_scores(fitter.folder, method.name, fold) is None]
+            waiting[fold] = [method for method in self._unscored(fitter.folder, fold) if method in trained]
         for fold, methods in waiting.items():
             self._start_fold(fold)
             for method in methods:
@@ -148,8 +186,3 @@ class CrossValidation:
         if not settings["save_model"] or not methods or methods[0].classifier == ANNOTATED:
             return None
         return methods[0]
-
-
-def _tick_part(tick: Tick, place: int, count: int, done: float) -> None:
-    """Report progress within one of ``count`` equal parts."""
-    tick((place + done) / count)

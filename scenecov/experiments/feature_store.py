@@ -49,6 +49,7 @@ class FeatureStore:
         self._shelves: dict[str, Shelf] = {}
         self._states: dict[str, dict[str, Any]] = {}
         self._outputs: dict[str, dict[str, Entry]] = {}
+        self._held: dict[nn.Module, Tensor] = {}
 
     def start_fold(self) -> None:
         """Forget all that was fitted."""
@@ -107,6 +108,25 @@ class FeatureStore:
 
     def gather(self, feature: nn.Module, photos: Tensor, view: int = 0) -> Any:
         return _together([values for _, values in self.batches(feature, photos, view)], torch.cat)
+
+    def every_view(self, feature: nn.Module, photos: Tensor, tick: Callable[[], None] = lambda: None) -> Tensor:
+        """``(views, photos, rows, cols, channels)``: channels last, as nets read them."""
+        sample = self.gather(feature, photos[:1])[0].movedim(0, 2)
+        stacked = sample.new_empty(self.photos.views.count, len(photos), *sample.shape)
+        for view in range(len(stacked)):
+            for places, values in self.batches(feature, photos, view):
+                stacked[view, places] = values.movedim(1, 3)
+                tick()
+        return stacked
+
+    def hold(self, feature: nn.Module, room: float) -> None:
+        """Keep a fixed feature's ``every_view`` of all photos for all folds, if it fits in ``room`` bytes."""
+        photos = torch.arange(len(self.photos))
+        if self.photos.views.count * len(photos) * self.gather(feature, photos[:1]).nbytes <= room:
+            self._held[feature] = self.every_view(feature, photos)
+
+    def held(self, feature: nn.Module) -> Tensor | None:
+        return self._held.get(feature)
 
     def mapped(self, feature: nn.Module, photos: Tensor) -> Tensor:
         """``gather`` for more than memory holds: a nameless file in the cache folder, read as it is used."""

@@ -150,15 +150,12 @@ class FoldTrainer:
 
     def _features(self, features: nn.Module, sample: Tensor, tick: Tick) -> Callable[[Tensor, Tensor], Tensor]:
         """Features by place and view: held on the device if they fit, else streamed from the cache."""
-        training, view_count = self.training, self.photos.views.count
-        if not self.holds(sample, view_count * len(training)):
+        training = self.training
+        if (shared := self.store.held(features)) is not None:
+            return lambda places, views: shared[views, training[places]].movedim(3, 1)
+        if not self.holds(sample, self.photos.views.count * len(training)):
             return partial(self._stored, features)
-        _, channels, rows, cols = sample.shape
-        held = sample.new_empty(view_count, len(training), rows, cols, channels)  # channels last, as nets read it
-        for view in range(view_count):
-            for places, values in self.store.batches(features, training, view):
-                held[view, places] = values.movedim(1, 3)
-                tick(0)
+        held = self.store.every_view(features, training, lambda: tick(0))
         return lambda places, views: held[views, places].movedim(3, 1)
 
 

@@ -1,4 +1,4 @@
-"""What every training shares: the order of photos and views, the seeds, and AdamW on a one-cycle schedule."""
+"""What every training shares: the order of photos and views, the seeds, and the optimiser on a one-cycle schedule."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,8 @@ import lightning
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Sampler
+
+from scenecov.training.muon import MuonAdamW
 
 
 class PhotoModule(lightning.LightningModule):
@@ -36,10 +38,12 @@ class PhotoModule(lightning.LightningModule):
         return self.load(batch // self.views, batch % self.views)
 
     def configure_optimizers(self) -> Any:
-        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
-        optimizer = torch.optim.AdamW(
-            self.parameter_groups(), betas=(0.9, 0.99), weight_decay=0, fused=not self.trainer.gradient_clip_val
-        )
+        groups = self.parameter_groups()
+        has_muon = any(group.get("muon") for group in groups)
+        # Under mixed precision a fused optimiser unscales its own gradients, so they cannot be clipped or go to Muon.
+        fused = not self.trainer.gradient_clip_val and not (has_muon and self.trainer.precision == "16-mixed")
+        kind = MuonAdamW if has_muon else torch.optim.AdamW
+        optimizer = kind(groups, betas=(0.9, 0.99), weight_decay=0, fused=fused)
         steps = int(self.trainer.estimated_stepping_batches)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(step / max(steps, 1)))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

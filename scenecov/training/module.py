@@ -33,7 +33,8 @@ class SceneModule(PhotoModule):
     A kind of label is weighted by its frequency to the power ``−balance``, since rare concepts decide retrieval.
     Features that are trained see more than the views if there is ``jitter``: half of the batches are mirrored, and
     each photo's exposure moves by up to that many stops. ``imitation`` weighs how far the classifier's hidden map,
-    through a linear layer, points away from a teacher's features.
+    through a linear layer, points away from a teacher's features. With ``muon``, the matrices that the classifier
+    lists in ``hidden_matrices()`` are trained by Muon. All else is by AdamW.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class SceneModule(PhotoModule):
         seed: int = 0,
         jitter: float = 0.0,
         imitation: float = 0.0,
+        muon: bool = False,
     ) -> None:
         useful = data.labels[0].shares.flatten(1).any(1).cpu()  # a photo with region labels
         if retrieval > 0:
@@ -60,7 +62,7 @@ class SceneModule(PhotoModule):
         self.model, self.data = model, data
         self.learning_rate, self.weight_decay, self.features_rate = learning_rate, weight_decay, features_rate
         self.retrieval, self.temperature, self.jitter = retrieval, temperature, jitter
-        self.imitation = imitation
+        self.imitation, self.muon = imitation, muon
         self.projection = self._projection() if imitation else nn.Identity()
         self.shares = torch.stack([labels.shares for labels in data.labels])
         amounts = self.shares[0].sum((0, 2, 3))
@@ -111,8 +113,14 @@ class SceneModule(PhotoModule):
         return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        assert self.model.classifier is not None
-        heads = [*self.model.classifier.parameters(), *self.projection.parameters()]
-        classifier = decayed_groups(heads, self.learning_rate, self.weight_decay)
+        classifier: Any = self.model.classifier
+        matrices = classifier.hidden_matrices() if self.muon and hasattr(classifier, "hidden_matrices") else []
+        heads = [*classifier.parameters(), *self.projection.parameters()]
+        others = [parameter for parameter in heads if not any(parameter is matrix for matrix in matrices)]
+        groups = decayed_groups(others, self.learning_rate, self.weight_decay)
+        if matrices:
+            groups.append(
+                {"params": matrices, "lr": self.learning_rate, "weight_decay": self.weight_decay, "muon": True}
+            )
         features = [parameter for parameter in self.model.features.parameters() if parameter.requires_grad]
-        return [*classifier, {"params": features, "lr": self.features_rate}]
+        return [*groups, {"params": features, "lr": self.features_rate}]

@@ -78,7 +78,8 @@ def test_the_same_seed_gives_the_same_figures_held_or_streamed(sweep, tmp_path):
     first, second = (json.loads((sweep / job / "metrics.json").read_text())["rows"] for job in "01")
     assert experiment(tmp_path / "a", "+experiment=cov_svm", "data.per_category=4", report=False)["rows"] == first
     assert first != second
-    assert experiment(tmp_path / "b", "data.per_category=4", "memory_gb=0", "save_model=false")["rows"] == first
+    streamed = "+experiment=cov_svm", "data.per_category=4", "memory_gb=0", "save_model=false"
+    assert experiment(tmp_path / "b", *streamed)["rows"] == first
 
 
 @pytest.mark.parametrize("classifier", ["svm", "knn"])
@@ -91,7 +92,7 @@ def test_fitted_classifiers_read_features_that_outgrow_memory_from_a_file(classi
 
 
 def test_a_sweep_becomes_one_table(sweep, tmp_path):
-    experiment(tmp_path / "five", "data.per_category=4", "pooling.areas=5", "save_model=false")
+    experiment(tmp_path / "five", "+experiment=cov_svm", "data.per_category=4", "pooling.areas=5", "save_model=false")
     values = [json.loads((sweep / job / "metrics.json").read_text())["rows"]["cov_svm"]["map"] for job in "01"]
     lines = list(csv.DictReader(compare([sweep, tmp_path], "csv").splitlines()))
     assert [(line["pooling.areas"], line["seeds"]) for line in lines] == [("3", "2"), ("5", "1")]

@@ -8,6 +8,7 @@ from scenecov import SceneModel
 from scenecov.concepts import ContextNet
 from scenecov.data import RegionLabels
 from scenecov.training import SceneModule, TrainingSet, region_loss, retrieval_loss, train
+from scenecov.training.muon import MuonAdamW
 
 
 def test_an_ambiguous_class_costs_its_summed_probability():
@@ -38,24 +39,45 @@ def module(**options):
     ), features
 
 
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
-def test_training_learns(precision, device):
-    trained, features = module(learning_rate=0.03, retrieval=0.1)
+def test_muon_steps_as_torchs_own_muon_and_adamw_do():
+    shapes = (8, 16), (16, 8), (12, 12), (5,)
+    ours = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    theirs, first = ([value.detach().clone().requires_grad_() for value in ours] for _ in range(2))
+    settings = {"lr": 0.1, "weight_decay": 0.1}
+    optimizers = [
+        MuonAdamW([{"params": ours[:3], "muon": True}, {"params": ours[3:]}], **settings),
+        torch.optim.Muon(theirs[:3], momentum=0.9, adjust_lr_fn="match_rms_adamw", **settings),
+        torch.optim.AdamW(theirs[3:], **settings),
+    ]
+    for _ in range(4):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for one, other, start in zip(ours, theirs, first, strict=True):
+        assert (one - other).norm() < 0.04 * (other - start).norm()  # torch's works in bfloat16
+
+
+@pytest.mark.parametrize(("precision", "muon"), [("32-true", False), ("bf16-mixed", False), ("bf16-mixed", True)])
+def test_training_learns(precision, muon, device):
+    trained, features = module(learning_rate=0.03, retrieval=0.1, muon=muon)
     train(trained, device, max_epochs=10, precision=precision, gradient_clip_val=1.0)
     assert (
         trained.model.classifier(features.to(device)).argmax(1).cpu() == features[:, :3].argmax(1)
     ).float().mean() > 0.85
 
 
-def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
+@pytest.mark.parametrize("muon", [False, True])
+def test_a_resumed_training_ends_where_an_unbroken_one_does(muon, tmp_path):
     def stop(done):
         if done > 0.6:
             raise RuntimeError("power cut")
 
-    whole, resumed, ticks = module()[0], module()[0], []
+    whole, resumed, ticks = module(muon=muon)[0], module(muon=muon)[0], []
     train(whole, max_epochs=4)
     with pytest.raises(RuntimeError, match="power cut"):
-        train(module()[0], checkpoints=tmp_path, tick=stop, max_epochs=4)
+        train(module(muon=muon)[0], checkpoints=tmp_path, tick=stop, max_epochs=4)
     train(resumed, checkpoints=tmp_path, tick=ticks.append, max_epochs=4)
     assert ticks == [0.75, 1]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
