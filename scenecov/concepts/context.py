@@ -10,13 +10,14 @@ from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.products import Linear, at_least_float32, signed_root
 
 _MOST_IN_HALF = 2**12  # deviations from the mean. A bin that was empty in training can reach more than float16 holds.
+_AVX2_AT_MOST = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 class _Linear(Linear):
-    """oneDNN finds gradients more slowly than MKL does, unless it has AVX-512 to make up for that."""
+    """Trains through plain products on a CPU without AVX-512. There, oneDNN's gradients make a step a third slower."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.training and torch.backends.cpu.get_cpu_capability() == "AVX2":
+        if self.training and _AVX2_AT_MOST:
             return F.linear(input, self.weight, self.bias)
         return super().forward(input)
 

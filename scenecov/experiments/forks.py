@@ -1,5 +1,6 @@
 """Jobs in forked processes, one to a core. They share this process's memory, so nothing is loaded or sent twice."""
 
+import gc
 import mmap
 import multiprocessing
 import os
@@ -88,6 +89,7 @@ def _start(jobs: list[Callable[[], object]], watched: int, lifeline: int) -> Non
     os.close(lifeline)
     threading.Thread(target=leave_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    gc.freeze()  # collecting would visit, and so copy, all of the parent's objects
     torch.set_num_threads(1)
     _workers_jobs[:] = jobs
 

@@ -1,5 +1,7 @@
 """Starting an entry point under Hydra, with plain messages for plain mistakes."""
 
+import atexit
+import gc
 import re
 import sys
 from collections.abc import Callable
@@ -77,6 +79,12 @@ def config_choices(settings: dict[str, Any]) -> dict[str, str]:
     return found
 
 
+def _collect_garbage_seldom() -> None:
+    """torch and Lightning make a million objects that stay. Python would search them often, and again as it ends."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def launch(
     job: Callable[[DictConfig], Any], config_name: str, stopped: str = "Stopped. The same command goes on from here."
 ) -> None:
@@ -102,6 +110,7 @@ def launch(
         except KeyboardInterrupt:
             fail(stopped, 130)
 
+    _collect_garbage_seldom()
     escape_unencodable()
     _check_group_choices(sys.argv[1:])
     sys.argv[1:] = quote_paths(sys.argv[1:])
