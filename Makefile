@@ -28,6 +28,10 @@ models: .venv/installed  ## DATA=DIR holds siftflow/, msrc21/ and cocostuff/
 		cp "$$out/$$name"/model/config.json "$$out/$$name"/model/model.safetensors scenecov/shipped/$$name/ || exit 1; \
 	done
 
+model-open: .venv/installed  ## after any change to accurate, whose weights it holds
+	$(BIN)/python benchmarks/fit_open.py "$(DATA)" outputs/open
+	cp outputs/open/config.json outputs/open/model.safetensors scenecov/shipped/open/
+
 model-%:
 	$(MAKE) models MODELS=$*
 
