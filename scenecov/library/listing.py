@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from scenecov.library.drives import Drives
 from scenecov.library.exclusions import Matcher, exclusion_of, identity_of
+from scenecov.library.links import links_in
 from scenecov.library.paths import folders_around, stamp_of
 from scenecov.library.records import ModelInfo, Progress, Summary
 from scenecov.library.store import Store
@@ -37,6 +39,7 @@ class Listing:
             if one.identity and not os.path.lexists(one.pattern)
         }
         self._stray_names = {name for name, _ in self._strays}
+        self._links_in = lru_cache(1)(links_in)  # the walk takes a folder at a time
         store.run.start()
         for folder in folders:
             self._walk(folder)
@@ -53,6 +56,8 @@ class Listing:
             self.empty.add(folder)
 
     def _is_excluded(self, entry: os.DirEntry[str]) -> bool:
+        if entry.name[0].isdigit() and entry.name in self._links_in(os.path.dirname(entry.path)):
+            return True  # search --link made it
         found = self._matcher.naming(entry.path, entry.is_symlink())
         for exclusion in found:
             self.used_patterns.add(exclusion.pattern)

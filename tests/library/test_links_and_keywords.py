@@ -68,6 +68,17 @@ def test_linking_leaves_the_users_files(album, tmp_path):
             album.link(found, bad)
 
 
+@pytest.mark.parametrize("hard", [False, True])
+def test_indexing_passes_over_the_links(album, tmp_path, monkeypatch, hard):
+    if hard:
+        monkeypatch.setattr(Path, "symlink_to", refuse)
+    before, (own,) = paths_in(album), fill(tmp_path / "other/links", [9])
+    album.link(album.search(), own.parent)
+    summary = album.index([tmp_path / "photos", tmp_path / "other"])
+    assert (summary.added, summary.moved, summary.encoded) == (1, 0, 1)
+    assert paths_in(album) == sorted([*before, own])
+
+
 def test_a_photo_that_is_away_is_named(album, tmp_path):
     (tmp_path / "photos/1.jpg").unlink()
     (notice,) = album.link(album.search(), tmp_path / "links")
