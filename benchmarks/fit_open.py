@@ -23,13 +23,13 @@ from scenecov.library.search.areas import Place
 from scenecov.photos.reader import Reader, whole
 from scenecov.words import calibration
 from scenecov.words.scanning import shares_of
-from scenecov.words.stored import PATCHES, Floats, Segments
+from scenecov.words.stored import CODE_BYTES, PATCHES, Floats, Segments
 from scenecov.words.text_tower import text_tower
 from scenecov.words.word_finder import EVERYWHERE
 
 LABELS = Path(__file__).parents[1] / "labels"
 SETS = {"cocostuff": 1.0, "msrc21": 0.25, "siftflow": 0.4}  # a photo's weight: COCO's few are the most varied
-SIFT_FLOW_PHOTOS, DIMENSIONS, DINO_CHANNELS = 450, 512, 384
+SIFT_FLOW_PHOTOS, DIMENSIONS, DINO_CHANNELS = 450, 4 * CODE_BYTES, 384
 HINT = 0.5  # how far a concept moves a segment's vector towards its name
 HINT_NAMES = {"trunks": "tree trunk", "rocks": "rock", "flowers": "flower"}
 THERE = 0.02  # of the photo. A thing that has less, but some, is left out as unclear.

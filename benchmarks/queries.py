@@ -131,7 +131,7 @@ def main(root: Path, siglip: bool) -> None:
         for photo in photos:
             Path(scratch, "photos", photo.source).mkdir(parents=True, exist_ok=True)
             shutil.copy(photo.sample.path, Path(scratch, "photos", photo.source))
-        for model in ("accurate", "fast"):
+        for model in ("open", "accurate", "fast"):
             library = scenecov.Library(Path(scratch, model))
             library.index(Path(scratch, "photos"), model)
             truth = true_columns(photos, library.concepts)

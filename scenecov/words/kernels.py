@@ -3,33 +3,44 @@
 import numpy as np
 
 from scenecov.jit import Array, jit, unsigned
+from scenecov.words.stored import CODE_BYTES
 
-short = np.int16
+_STRIP = 256  # photos whose products stay in the cache while they are turned into rows
 
 
 @jit
-def scan_codes(codes: Array, terms: Array, weights: Array, step: float, offset: float) -> Array:
-    """All sums wrap around in 16 bits, so that a register holds many. The final product fits, so it is exact.
+def code_products(codes: Array, weights: Array) -> Array:
+    """``(n,)`` int16 for ``(n, CODE_BYTES)`` codes, read as values from 0 to 3, and ``(4, CODE_BYTES)`` weights.
 
-    Nothing is masked: a byte shifted down still holds its higher values, four times over, which the next weight undoes.
+    All sums wrap around in 16 bits, so that a register holds many. Nothing is masked: a byte that is shifted down
+    still holds its higher values, four times over, which the next weight undoes.
     """
-    count, vectors, width = codes.shape
     folded = weights.copy()
-    folded[1:] -= short(4) * weights[:-1]
+    folded[1:] -= np.int16(4) * weights[:-1]
     first, second, third, fourth = folded[0], folded[1], folded[2], folded[3]
-    middle = 1.5 * weights.sum()
-    whole_middle, rest = short(np.int64(middle)), np.float32(middle - np.int64(middle))
+    products, parts = np.empty(len(codes), np.int16), np.zeros(CODE_BYTES, np.int16)
+    for row in range(unsigned(len(codes))):
+        for at in range(unsigned(codes.shape[1])):  # apart from the sum, this compiles to a loop that is twice as quick
+            byte = codes[row, at]
+            parts[at] = byte * first[at] + (byte >> 2) * second[at] + (byte >> 4) * third[at] + (byte >> 6) * fourth[at]
+        total = np.int16(0)
+        for at in range(CODE_BYTES):
+            total = np.int16(total + parts[at])
+        products[row] = total
+    return products
+
+
+@jit
+def scaled_rows(products: Array, middle: float, terms: Array, step: float, offset: float) -> Array:
+    """``(n, vectors)`` products as ``(vectors, n)`` leads. Less its ``middle``, a product fits, so it is exact."""
+    count, vectors = products.shape
+    whole_middle, rest = np.int16(np.int64(middle)), np.float32(middle - np.int64(middle))
     leads = np.empty((vectors, count), np.float32)
-    for photo in range(unsigned(count)):
+    for start in range(0, count, _STRIP):
         for vector in range(unsigned(vectors)):
-            total = short(0)
-            for at in range(unsigned(width)):
-                byte = short(codes[photo, vector, at])
-                low = short(byte * first[at]) + short((byte >> 2) * second[at])
-                high = short((byte >> 4) * third[at]) + short((byte >> 6) * fourth[at])
-                total = short(total + low + high)
-            product = np.float32(short(total - whole_middle)) - rest
-            leads[vector, photo] = product * step * terms[photo, vector, 0] + terms[photo, vector, 1] + offset
+            for photo in range(unsigned(start), unsigned(min(start + _STRIP, count))):
+                product = np.float32(np.int16(products[photo, vector] - whole_middle)) - rest
+                leads[vector, photo] = product * step * terms[photo, vector, 0] + terms[photo, vector, 1] + offset
     return leads
 
 

@@ -22,9 +22,10 @@ def leads_of(weights: Array, step: float, offset: float, photos: Segments) -> Fl
     """``(vectors, n)`` for a word that is ``step`` times the int16 ``weights``, with leads from ``offset``."""
     codes, terms = photos.word_codes, photos.word_terms
     if len(codes) >= COMPILED_FROM:
-        from scenecov.words.kernels import scan_codes
+        from scenecov.words.kernels import code_products, scaled_rows
 
-        return scan_codes(codes, terms, weights.reshape(4, -1), np.float32(step), np.float32(offset))
+        products = code_products(codes.reshape(-1, codes.shape[2]), weights.reshape(4, -1)).reshape(codes.shape[:2])
+        return scaled_rows(products, 1.5 * weights.sum(), terms, np.float32(step), np.float32(offset))
     blocks = (codes[start : start + _BLOCK] for start in range(0, max(1, len(codes)), _BLOCK))
     products = np.concatenate([unpacked(block) @ weights.astype(np.float32) for block in blocks])
     return np.ascontiguousarray((products * np.float32(step) * terms[..., 0] + terms[..., 1] + np.float32(offset)).T)

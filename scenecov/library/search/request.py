@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from scenecov.errors import InputError, choices, listing
-from scenecov.library.records import Array, Match, Matches, Painting, counted
+from scenecov.library.records import Array, Match, Matches, Painting, thumbnail_notices
 from scenecov.library.search.areas import Place
 from scenecov.library.search.conditions import Condition, Measure, all_of, grouped, leaves
 from scenecov.library.search.facts import Fact, Shape
@@ -109,10 +109,7 @@ class Request:
             matches.notices.append(f"This can never match: {never}.")
         else:
             matches.notices += unknown_notices(self.snapshot, in_places, self._facts)
-        if small := sum(match.from_thumbnail for match in matches):
-            matches.notices.append(
-                f"For {counted(small)} here, the model saw only the thumbnail. Plug the drive in and index again."
-            )
+        matches.notices += thumbnail_notices(matches)
         return matches
 
     def _rank(self, allowed: list[Array], target: Target | None, count: int, expand: bool) -> tuple[list[Hit], int]:
