@@ -8,6 +8,7 @@ import { isSelected, selectAll, tick } from "./selection.js";
 import { index, refresh, thumbnail } from "./server.js";
 
 const AHEAD = 1200; // pixels below the window that are filled
+const PANORAMA = 2.5; // a photo so many times wider than high is not cropped
 const list = $("photos");
 let tabStop = null; // the photo that Tab reaches
 let scrolledFor = null; // the search whose place has been restored
@@ -21,6 +22,7 @@ function switchStack(id) {
 function tile({ id, name, about, others, within }) {
   const title = `${name}: ${about}`;
   const image = make("img", { loading: "lazy", src: thumbnail(id), alt: title, draggable: false });
+  image.onload = () => image.classList.toggle("whole", image.naturalWidth > PANORAMA * image.naturalHeight);
   const onOpen = ({ shiftKey }) => (shiftKey ? tick(id, true, true) : go({ photo: id }));
   const onTick = ({ target, shiftKey }) => tick(id, target.checked, shiftKey);
   const stack = { className: "stack", title: "Near-copies", "aria-label": `${plural(others ?? 0, "more photo")} like ${name}` };

@@ -9,9 +9,10 @@ import { toast } from "./toast.js";
 const DONE = { apply: "Done. Searches now use the lesson.", undo: "The lesson is undone. Its labels are still here." };
 const NOT_DONE = { apply: "The lesson was not applied.", undo: "The lesson was not undone." };
 let watched = recall("job", null); // { id, kind, model }, with the model that was in use before it
-let outcome = "";
+let isStarting = false;
+let outcome = null; // { text, version }: it is shown until the index changes again
 
-export const isBusy = () => Boolean(watched || index.job?.running);
+export const isBusy = () => Boolean(isStarting || watched || index.job?.running);
 
 export function duration(seconds) {
   if (seconds < 90) return plural(Math.max(1, Math.round(seconds)), "second");
@@ -26,10 +27,13 @@ function watch(job) {
 
 export async function startJob(path) {
   const { model } = index;
-  outcome = "";
+  [isStarting, outcome] = [true, null];
+  draw();
   try {
     watch({ ...(await api(path, "POST")), model });
   } finally {
+    isStarting = false;
+    draw();
     refresh(); // it also drops a poll that began before the job
   }
 }
@@ -37,13 +41,14 @@ export async function startJob(path) {
 function outcomeOf({ id, kind, model }) {
   if (index.job?.id === id) return index.job.error ? `${NOT_DONE[kind]} ${index.job.error}` : DONE[kind];
   if (index.model === model) return `${NOT_DONE[kind]} The server was stopped before it was done.`;
-  return "The server has lost sight of that job. Teach lists the lessons that are applied.";
+  return "The server was started again, so how that ended is not known. Teach lists the lessons that are applied.";
 }
 
 onHeard(() => {
   const { job } = index;
   if (watched && !(job?.id === watched.id && job.running)) {
-    toast((outcome = outcomeOf(watched)));
+    outcome = { text: outcomeOf(watched), version: index.version };
+    toast(outcome.text);
     watch(null);
   }
   if (job?.running && !watched) watch({ id: job.id, kind: job.kind, model: index.model }); // another tab's
@@ -62,5 +67,5 @@ onDraw(() => {
   bar.value = job.total ? job.done / job.total : 0;
   say(text, progressText(job));
   say($("job-badge"), isBusy() && percent(bar.value));
-  say($("job-outcome"), !isBusy() && outcome);
+  say($("job-outcome"), !isBusy() && outcome?.version === index.version && outcome?.text);
 });

@@ -63,8 +63,9 @@ function lessonText({ photos, newConcepts }) {
 }
 
 function undoText(lesson) {
-  const lost = lesson.newConcepts.length ? ` Searches will lose the concept ${lesson.newConcepts.join(", ")}.` : "";
-  return `Undo takes away the last one: ${lessonText(lesson)}.${lost} Your labels stay.`;
+  const names = lesson.newConcepts.join(", ");
+  const loss = index.freeWords ? ` Searches will go back to the free word ${names}.` : ` Searches will lose the concept ${names}.`;
+  return `Undo takes away the last one: ${lessonText(lesson)}.${names && loss} Your labels stay.`;
 }
 
 function drawLessons({ lessons }) {

@@ -49,7 +49,8 @@ function drawFacts(photo) {
   $("facts").textContent = facts.join(" · ");
   const byExample = address.has("like") && areas.length ? [["ranked by likeness to your examples", true, ""]] : [];
   $("why").hidden = !fill($("reasons"), [...reasons, ...byExample], reason).length;
-  $("corrected").hidden = isApplied;
+  const included = index.freeWords ? "The concepts here include your labels, and free words do not." : "The concepts here include your labels.";
+  say($("corrected"), !isApplied && `${included} Searches use them once you apply a lesson, under Teach.`);
   const bars = areas.map((shares, place) => [
     AREA_NAMES[areas.length]?.[place] ?? `area ${place + 1}`,
     shares.filter(([, share]) => share >= 0.01).map(([concept, share]) => [look(concept), share]),
