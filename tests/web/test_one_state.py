@@ -25,6 +25,9 @@ def test_controls_and_suggestions_keep_the_users_words(user, serve, library):
     for key in ("Home", "ArrowRight", "ArrowRight", "ArrowRight", "s", "n", "ArrowDown", "Enter"):
         user.box.press(key)
     user.at("#query").to_have_value("no snow, lots of sky")
+    user.ask("category coast, no cat")
+    user.click("Use “other”")
+    user.at("#query").to_have_value("category coast, no other")
 
 
 def test_back_restores_the_fields_and_the_place(user, serve, fresh, tiny, tmp_path):

@@ -7,10 +7,18 @@ import { thumbnail } from "./server.js";
 
 // It opens on a click, with `edit` for labelling. It may show some `regions` of a `grid`.
 export function card({ id, name = "this photo", edit = true, grid = null, regions = null }) {
-  const frame = make("div", { className: "frame" }, make("img", { src: thumbnail(id), loading: "lazy", alt: `${edit ? "Label" : "Open"} ${name}` }));
+  const frame = make(
+    "div",
+    { className: "frame" },
+    make("img", { src: thumbnail(id), loading: "lazy", alt: `${edit ? "Label" : "Open"} ${name}` }),
+  );
   if (regions) {
     const overlay = frame.appendChild(make("div", { className: "regions", "aria-hidden": true }));
     new Regions(overlay, "Taught regions").show({ grid, painted: { ...regions } });
   }
-  return make("li", { "data-id": id }, make("button", { title: name, onclick: () => go({ photo: id, edit: edit ? "1" : null }) }, frame));
+  return make(
+    "li",
+    { "data-id": id },
+    make("button", { title: name, onclick: () => go({ photo: id, edit: edit ? "1" : null }) }, frame),
+  );
 }

@@ -31,12 +31,19 @@ function category(name) {
     event.preventDefault();
     return rename(name, nameBox.value);
   };
-  const form = make("form", { className: "chips", onsubmit },
+  const form = make(
+    "form",
+    { className: "chips", onsubmit },
     nameBox,
     make("button", { "aria-label": `Rename ${name}` }, "Rename"),
     make("button", { type: "button", onclick: () => showCategory(name), "aria-label": `Show ${name}` }, "Show"),
-    make("button", { type: "button", onclick: singleClick(() => remove(name)), "aria-label": `Remove ${name}` }, "Remove"),
-    make("span", { className: "hint" }));
+    make(
+      "button",
+      { type: "button", onclick: singleClick(() => remove(name)), "aria-label": `Remove ${name}` },
+      "Remove",
+    ),
+    make("span", { className: "hint" }),
+  );
   return make("li", { className: "category" }, form, make("ul", { className: "strip" }));
 }
 
@@ -48,12 +55,26 @@ function example(name, photo) {
 }
 
 function removal({ id, what, photo }) {
-  const button = make("button", { onclick: singleClick(() => restore(id)), "aria-label": `Restore ${what}` }, "Restore");
-  return make("li", { className: "row" }, make("img", { src: thumbnail(photo), loading: "lazy", alt: "" }), make("span", {}, what), button);
+  const button = make(
+    "button",
+    { onclick: singleClick(() => restore(id)), "aria-label": `Restore ${what}` },
+    "Restore",
+  );
+  return make(
+    "li",
+    { className: "row" },
+    make("img", { src: thumbnail(photo), loading: "lazy", alt: "" }),
+    make("span", {}, what),
+    button,
+  );
 }
 
 export function drawCategories({ categories, removals, daysKept }) {
-  fill($("own-categories"), categories.map(({ name }) => name), category).forEach((element, place) => {
+  fill(
+    $("own-categories"),
+    categories.map(({ name }) => name),
+    category,
+  ).forEach((element, place) => {
     const { name, examples } = categories[place];
     element.querySelector(".hint").textContent = plural(examples.length, "example");
     fill(element.querySelector(".strip"), examples, (photo) => example(name, photo));

@@ -12,7 +12,7 @@ function colorOf(name) {
 }
 
 // Colour alone does not tell concepts apart, so each has a short name of its own too.
-export function shortName(name) {
+function shortName(name) {
   const start = (text) => [...text].slice(0, 3).join("");
   const names = new Set([...Object.keys(index.colors), ...asked.keys(), name]);
   const place = [...names].filter((other) => start(other) === start(name)).indexOf(name);
@@ -29,4 +29,5 @@ export function colored(element, color = "") {
   return element;
 }
 
-export const swatch = ({ color, short }) => colored(make("span", { className: "swatch", "aria-hidden": true }, short), color);
+export const swatch = ({ color, short }) =>
+  colored(make("span", { className: "swatch", "aria-hidden": true }, short), color);

@@ -29,10 +29,24 @@ function showAmount(row, low, high) {
 
 function amountRow({ name: concept, color }) {
   const [least, most] = ["least", "most"].map((end) =>
-    make("input", { type: "range", min: 0, max: 100, onblur: endGesture, "aria-label": `${concept}, at ${end} percent` }));
+    make("input", {
+      type: "range",
+      min: 0,
+      max: 100,
+      onblur: endGesture,
+      "aria-label": `${concept}, at ${end} percent`,
+    }),
+  );
   const none = make("button", { "aria-label": `No ${concept}` }, "No");
   const track = colored(make("span", { className: "range" }, least, most), color);
-  const row = make("div", { className: "amount" }, make("span", { title: concept }, concept), track, make("output"), none);
+  const row = make(
+    "div",
+    { className: "amount" },
+    make("span", { title: concept }, concept),
+    track,
+    make("output"),
+    none,
+  );
   const slide = (low, high) => {
     inHand = row;
     showAmount(row, low, high);
@@ -53,11 +67,16 @@ function amountRow({ name: concept, color }) {
 }
 
 function drawWordControls() {
-  const choice = ([name, title]) => make("button", { value: name, onclick: () => changeWords({ category: name }) }, title);
+  const choice = ([name, title]) =>
+    make("button", { value: name, onclick: () => changeWords({ category: name }) }, title);
   const buttons = fill($("categories"), index.categories, choice);
   const rows = fill($("amounts"), index.concepts.map(look), amountRow);
   if (!isCurrent() || isChangingWords()) return; // they keep what the user set until the new words have been read
-  for (const button of buttons) press(button, results.parts.some((part) => part.categories.includes(button.value)));
+  for (const button of buttons)
+    press(
+      button,
+      results.parts.some((part) => part.categories.includes(button.value)),
+    );
   rows.forEach((row, place) => {
     const own = results.parts.filter((part) => part.concept === index.concepts[place]);
     const [low, high] = [Math.max(0, ...own.map((part) => part.low)), Math.min(100, ...own.map((part) => part.high))];

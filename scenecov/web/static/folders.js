@@ -37,7 +37,10 @@ function row({ code, name, path, hasFolders, depth, isOpen, hasFailed }) {
   };
   const twisty = { className: "twisty", onclick: fold, "aria-expanded": isOpen, "aria-label": `Folders in ${name}` };
   const choose = () => go({ folder: address.get("folder") === code ? null : code });
-  item.append(hasFolders ? make("button", twisty) : make("span"), make("button", { className: "folder", value: code, title: path, onclick: choose }, name));
+  item.append(
+    hasFolders ? make("button", twisty) : make("span"),
+    make("button", { className: "folder", value: code, title: path, onclick: choose }, name),
+  );
   return item;
 }
 

@@ -25,14 +25,23 @@ function tile({ id, name, about, others, within }) {
   image.onload = () => image.classList.toggle("whole", image.naturalWidth > PANORAMA * image.naturalHeight);
   const onOpen = ({ shiftKey }) => (shiftKey ? tick(id, true, true) : go({ photo: id }));
   const onTick = ({ target, shiftKey }) => tick(id, target.checked, shiftKey);
-  const stack = { className: "stack", title: "Near-copies", "aria-label": `${plural(others ?? 0, "more photo")} like ${name}` };
-  const verdicts = [["like", "More"], ["unlike", "Less"]].map(([verdict, word]) =>
-    make("button", { onclick: () => judge([id], verdict) }, `${word} like this`));
-  return make("li", { className: within ? "tile stacked" : "tile", "data-id": id },
+  const stack = {
+    className: "stack",
+    title: "Near-copies",
+    "aria-label": `${plural(others ?? 0, "more photo")} like ${name}`,
+  };
+  const verdicts = [
+    ["like", "More"],
+    ["unlike", "Less"],
+  ].map(([verdict, word]) => make("button", { onclick: () => judge([id], verdict) }, `${word} like this`));
+  return make(
+    "li",
+    { className: within ? "tile stacked" : "tile", "data-id": id },
     make("button", { className: "open", title, onclick: onOpen }, image),
     make("input", { type: "checkbox", onclick: onTick, "aria-label": `Select ${name}` }),
     others ? make("button", { ...stack, onclick: () => switchStack(id) }, `+${others}`) : null,
-    make("div", { className: "actions" }, ...verdicts));
+    make("div", { className: "actions" }, ...verdicts),
+  );
 }
 
 function drawTiles() {

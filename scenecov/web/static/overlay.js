@@ -15,7 +15,9 @@ const drawing = new Answer();
 
 // The free words of the search, typed or painted.
 function searchWords() {
-  const painted = index.freeWords ? Object.values(paintedLayout()).filter((name) => !index.concepts.includes(name)) : [];
+  const painted = index.freeWords
+    ? Object.values(paintedLayout()).filter((name) => !index.concepts.includes(name))
+    : [];
   return [...new Set([...results.parts.flatMap((part) => part.words), ...painted])];
 }
 
@@ -30,19 +32,27 @@ function choice() {
 export const shownWords = () => ({ word: [address.get("word")], search: searchWords() })[choice()] ?? [];
 
 function drawChoices() {
-  const choices = [["concepts", "Concepts"], ["none", "No overlay"]];
+  const choices = [
+    ["concepts", "Concepts"],
+    ["none", "No overlay"],
+  ];
   if (searchWords().length) choices.unshift(["search", searchWords().join(", ")]);
   if (choice() === "word") choices.unshift(["word", address.get("word")]);
-  const choose = (value) => go(value === "word" ? { edit: null } : { show: value === "search" ? null : value, word: null, edit: null }, { replace: true });
+  const choose = (value) =>
+    go(value === "word" ? { edit: null } : { show: value === "search" ? null : value, word: null, edit: null }, {
+      replace: true,
+    });
   const button = ([value, text]) => make("button", { value, onclick: () => choose(value) }, text);
-  for (const element of fill($("overlays"), choices, button)) press(element, element.value === choice() && !address.has("edit"));
+  for (const element of fill($("overlays"), choices, button))
+    press(element, element.value === choice() && !address.has("edit"));
   $("overlay-word").hidden = !index.freeWords;
 }
 
 // Only those that fit, so that they never cover a small picture or a panorama.
 function drawNames(names) {
   const { clientWidth: width, clientHeight: height } = $("frame");
-  const fits = ({ name, room, area }) => room * width >= LETTER * Math.max(name.length, 5) && area * width * height >= AREA_PER_NAME;
+  const fits = ({ name, room, area }) =>
+    room * width >= LETTER * Math.max(name.length, 5) && area * width * height >= AREA_PER_NAME;
   fill($("names"), height < LOWEST_NAMED ? [] : names.filter(fits), ({ name, x, y }) => {
     const label = make("span", {}, name);
     Object.assign(label.style, { left: `${100 * x}%`, top: `${100 * y}%` });
@@ -54,10 +64,18 @@ function drawNames(names) {
 function drawLegend(shares, drawn = null) {
   const isListed = ([name, share]) => (drawn ? drawn.includes(name) : share >= LEAST_LISTED);
   const largestFirst = shares.toSorted((one, other) => other[1] - one[1]);
-  const entries = largestFirst.filter(isListed).map(([name, share]) => [look(name), share < 0.005 ? "<1%" : percent(share)]);
-  fill($("legend"), entries, ([concept, share]) => make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)));
+  const entries = largestFirst
+    .filter(isListed)
+    .map(([name, share]) => [look(name), share < 0.005 ? "<1%" : percent(share)]);
+  fill($("legend"), entries, ([concept, share]) =>
+    make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)),
+  );
   const others = largestFirst.filter((entry) => !isListed(entry) && entry[1] >= LEAST_LISTED);
-  say($("undrawn"), others.length && `Too thinly spread to draw: ${others.map(([name, share]) => `${name} ${percent(share)}`).join(", ")}.`);
+  say(
+    $("undrawn"),
+    others.length &&
+      `Too thinly spread to draw: ${others.map(([name, share]) => `${name} ${percent(share)}`).join(", ")}.`,
+  );
 }
 
 function namesInRegions(photo) {
@@ -76,7 +94,9 @@ export function drawOverlay(photo) {
   const isEditing = address.has("edit");
   const words = isEditing ? [] : shownWords();
   const isWanted = photo && !photo.hasLeft && !isEditing && choice() !== "none";
-  const path = isWanted ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}` : null;
+  const path = isWanted
+    ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}`
+    : null;
   const { value } = drawing.follow(path, JSON.stringify([index.model, index.offline, photo?.labels]));
 
   $("overlay").hidden = !value;

@@ -5,7 +5,17 @@ import { $, make } from "./dom.js";
 import { onDraw } from "./drawing.js";
 import { Answer, index, refresh } from "./server.js";
 
-const GRAMMAR = ["no", "some", "lots of", "mostly", "at the top", "at the bottom", "on the left", "on the right", "in the middle"];
+const GRAMMAR = [
+  "no",
+  "some",
+  "lots of",
+  "mostly",
+  "at the top",
+  "at the bottom",
+  "on the left",
+  "on the right",
+  "in the middle",
+];
 const MOST = 7;
 const [box, list] = [$("query"), $("suggestions")];
 const vocabulary = new Answer();
@@ -16,11 +26,13 @@ function knownWords() {
   const { meanings = [], common = [] } = vocabulary.value ?? {};
   const titles = new Map(index.categories);
   const notes = new Map([...GRAMMAR, ...common].map((word) => [word, ""]));
-  const builtIn = meanings.filter(([word]) => (titles.get(word) ?? word) === word).map(([word, name]) => {
-    const [kind, title] = titles.has(name) ? ["category", titles.get(name)] : ["concept", name];
-    notes.delete(word);
-    return [word, title === word ? kind : `${kind} ${title}`];
-  });
+  const builtIn = meanings
+    .filter(([word]) => (titles.get(word) ?? word) === word)
+    .map(([word, name]) => {
+      const [kind, title] = titles.has(name) ? ["category", titles.get(name)] : ["concept", name];
+      notes.delete(word);
+      return [word, title === word ? kind : `${kind} ${title}`];
+    });
   return [...builtIn, ...notes];
 }
 
@@ -39,16 +51,28 @@ function use(word) {
 
 function suggest() {
   const typed = wordAtCursor().typed.toLowerCase();
-  offer(typed ? knownWords().filter(([word]) => word.toLowerCase().startsWith(typed)).slice(0, MOST) : []);
+  offer(
+    typed
+      ? knownWords()
+          .filter(([word]) => word.toLowerCase().startsWith(typed))
+          .slice(0, MOST)
+      : [],
+  );
 }
 
 function offer(words) {
-  const option = ([word, note], place) => make("li", {
-    role: "option",
-    id: `suggestion-${place}`,
-    onmousedown: (event) => event.preventDefault(), // the box keeps the focus
-    onclick: () => use(word),
-  }, word, note ? make("small", {}, note) : null);
+  const option = ([word, note], place) =>
+    make(
+      "li",
+      {
+        role: "option",
+        id: `suggestion-${place}`,
+        onmousedown: (event) => event.preventDefault(), // the box keeps the focus
+        onclick: () => use(word),
+      },
+      word,
+      note ? make("small", {}, note) : null,
+    );
   active = -1;
   list.replaceChildren(...words.map(option));
   list.hidden = !words.length;

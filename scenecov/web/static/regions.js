@@ -25,8 +25,18 @@ export class Brushes {
   show(known) {
     const names = [...new Set([...known, ...this.added]), null];
     if (!names.includes(this.chosen)) this.chosen = known[0];
-    const button = (brush) => make("button", { onclick: () => this.choose(brush && brush.name) }, brush && swatch(brush), brush?.name ?? "Eraser");
-    const buttons = fill(this.element, names.map((name) => name && look(name)), button);
+    const button = (brush) =>
+      make(
+        "button",
+        { onclick: () => this.choose(brush && brush.name) },
+        brush && swatch(brush),
+        brush?.name ?? "Eraser",
+      );
+    const buttons = fill(
+      this.element,
+      names.map((name) => name && look(name)),
+      button,
+    );
     buttons.forEach((element, place) => press(element, names[place] === this.chosen));
   }
 }
@@ -78,7 +88,9 @@ export class Regions {
   #drawCells() {
     const [painted, cols] = [{ ...this.#painted, ...this.#stroke }, this.grid[1]];
     const isRoomy = this.element.clientWidth / cols > 56;
-    const looks = new Map([...new Set([...Object.values(painted), ...this.#beneath])].map((name) => [name, name && look(name)]));
+    const looks = new Map(
+      [...new Set([...Object.values(painted), ...this.#beneath])].map((name) => [name, name && look(name)]),
+    );
     this.cells.forEach((cell, place) => {
       const { name, color, short = "" } = looks.get(painted[place] ?? this.#beneath[place]) ?? {};
       const text = isRoomy && name?.length < 10 ? name : short;
@@ -111,7 +123,9 @@ export class Regions {
   }
 
   #endStroke() {
-    const changes = Object.entries(this.#stroke ?? {}).filter(([place, name]) => name !== (this.#painted[place] ?? null));
+    const changes = Object.entries(this.#stroke ?? {}).filter(
+      ([place, name]) => name !== (this.#painted[place] ?? null),
+    );
     this.#stroke = null;
     if (changes.length) this.onStroke(Object.fromEntries(changes));
   }
@@ -119,7 +133,12 @@ export class Regions {
   // Arrows move, Space or Enter paints, Delete erases, and Shift with an arrow paints on the way.
   #key(event) {
     const [from, cols] = [this.cells.indexOf(event.target), this.grid[1]];
-    const step = { ArrowLeft: from % cols ? -1 : 0, ArrowRight: (from + 1) % cols ? 1 : 0, ArrowUp: -cols, ArrowDown: cols }[event.key];
+    const step = {
+      ArrowLeft: from % cols ? -1 : 0,
+      ArrowRight: (from + 1) % cols ? 1 : 0,
+      ArrowUp: -cols,
+      ArrowDown: cols,
+    }[event.key];
     const erases = ["Delete", "Backspace"].includes(event.key);
     if (step === undefined && !erases && ![" ", "Enter"].includes(event.key)) return;
     event.preventDefault();

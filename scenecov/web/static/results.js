@@ -48,7 +48,10 @@ async function load(offset) {
   const count = wanted - offset;
   const mine = (request = api(`search?${asked}&offset=${offset}&k=${count}`));
   [stamp, results.isLoading] = [index.stamp, true];
-  const settle = await mine.then((answer) => () => take(answer, offset, count), (error) => () => fail(error));
+  const settle = await mine.then(
+    (answer) => () => take(answer, offset, count),
+    (error) => () => fail(error),
+  );
   if (mine !== request) return;
   settle();
   [request, results.isLoading] = [null, false];

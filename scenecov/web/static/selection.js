@@ -79,7 +79,9 @@ async function makeCategory(event) {
   nameBox.value = "";
   select([]);
   showCategory(name);
-  toast(`“${name}” ${wasKnown ? "now has" : "is now a category, with"} ${plural(examples, "example")}.${meaning} Change it under Teach.`);
+  toast(
+    `“${name}” ${wasKnown ? "now has" : "is now a category, with"} ${plural(examples, "example")}.${meaning} Change it under Teach.`,
+  );
 }
 
 $("select-all").onclick = selectAll;
@@ -93,6 +95,8 @@ onDraw(() => {
   $("select-all").hidden = !isCurrent() || !results.photos.length;
   $("selection").hidden = !selected.size;
   $("selected").textContent = `${selected.size.toLocaleString("en")} selected`;
-  $("make-category").textContent = index.ownCategories.includes(nameBox.value.trim().toLowerCase()) ? "Add to it" : "Make";
+  $("make-category").textContent = index.ownCategories.includes(nameBox.value.trim().toLowerCase())
+    ? "Add to it"
+    : "Make";
   fill($("category-names"), index.ownCategories, (value) => make("option", { value }));
 });

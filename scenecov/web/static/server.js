@@ -42,7 +42,10 @@ function poll() {
     outcome(result);
     if (lastHeard !== (lastHeard = JSON.stringify(index))) draw();
   };
-  const mine = api("state").then(settle(hear), settle((error) => (index.trouble = error.message)));
+  const mine = api("state").then(
+    settle(hear),
+    settle((error) => (index.trouble = error.message)),
+  );
   return (latestPoll = mine);
 }
 
@@ -81,7 +84,10 @@ export class Answer {
 
   async #ask(stamp) {
     [this.#stamp, this.#failedAt] = [stamp, index.stamp];
-    const request = (this.#request = api(this.#path).then((value) => ({ value }), (error) => ({ error })));
+    const request = (this.#request = api(this.#path).then(
+      (value) => ({ value }),
+      (error) => ({ error }),
+    ));
     const { value, error = null } = await request;
     if (request !== this.#request) return;
     [this.#request, this.error] = [null, error];

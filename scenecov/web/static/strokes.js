@@ -43,7 +43,7 @@ async function sendWaiting() {
   if (isSending || !waiting.length) return;
   isSending = true;
   const failed = new Map();
-  for (let stroke; (stroke = waiting.find(({ photo }) => !failed.has(photo))); ) {
+  for (let stroke; (stroke = waiting.find(({ photo }) => !failed.has(photo)));) {
     try {
       saved.set(stroke.photo, await api(`photos/${stroke.photo}/labels`, "PATCH", stroke));
       setWaiting(waiting.filter((other) => other !== stroke));

@@ -20,7 +20,10 @@ function chips() {
   if (address.has("folder")) {
     found.push({ text: `in ${(isCurrent() && results.folder) || address.get("folder")}`, clears: { folder: null } });
   }
-  for (const [key, words] of [["after", "on or after"], ["before", "before"]]) {
+  for (const [key, words] of [
+    ["after", "on or after"],
+    ["before", "before"],
+  ]) {
     if (address.has(key)) found.push({ text: `${words} ${address.get(key)}`, clears: { [key]: null } });
   }
   for (const key of ["like", "unlike"]) found.push(...address.all(key).map((id) => exampleChip(key, id)));
@@ -41,20 +44,34 @@ function deadEnd() {
   if (!index.stamp) return null;
   if (!index.count) {
     const command = `scenecov index FOLDER --index "${index.index}"`;
-    return { title: "No photos yet", text: "Index a folder of photos in a terminal. They appear here as they come in.", command };
+    return {
+      title: "No photos yet",
+      text: "Index a folder of photos in a terminal. They appear here as they come in.",
+      command,
+    };
   }
   if (results.search === null || results.photos.length) return null;
   if (results.failure) return { title: "The search failed", text: results.failure, canRetry: true, canRestart: true };
-  if (results.error) return { title: "That search did not work", text: results.error, fixes: results.fixes, canRestart: true };
+  if (results.error)
+    return { title: "That search did not work", text: results.error, fixes: results.fixes, canRestart: true };
   return { title: "No photo meets these conditions", text: "Remove one of them above, or widen an amount." };
 }
 
 function message({ title, text, command, fixes = [], canRetry, canRestart }) {
-  const buttons = fixes.map(({ word, q }) => make("button", { className: "primary", onclick: () => go({ q }) }, `Use “${word}”`));
+  const buttons = fixes.map(({ word, q }) =>
+    make("button", { className: "primary", onclick: () => go({ q }) }, `Use “${word}”`),
+  );
   if (canRetry) buttons.push(make("button", { className: "primary", onclick: refresh }, "Try again"));
   if (canRestart) buttons.push(make("a", { className: "button", href: "./" }, "Start again"));
   const code = command ? make("code", {}, command) : null;
-  return make("div", {}, make("h2", {}, title), make("p", {}, text), code, make("div", { className: "chips" }, ...buttons));
+  return make(
+    "div",
+    {},
+    make("h2", {}, title),
+    make("p", {}, text),
+    code,
+    make("div", { className: "chips" }, ...buttons),
+  );
 }
 
 export function countText() {
@@ -65,8 +82,10 @@ export function countText() {
 
 function offlineText() {
   if (!index.offline.length) return "";
-  return `Not found: ${index.offline.join(", ")}. You can still search these photos, as thumbnails. ` +
-    "Plug the drive in to see them in full. If they have moved, run scenecov index on their new folder.";
+  return (
+    `Not found: ${index.offline.join(", ")}. You can still search these photos, as thumbnails. ` +
+    "Plug the drive in to see them in full. If they have moved, run scenecov index on their new folder."
+  );
 }
 
 onDraw(() => {

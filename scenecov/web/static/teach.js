@@ -31,10 +31,18 @@ async function train() {
 function drawLabels({ labelled, unapplied, unfinished }) {
   const names = [...new Set(labelled.flatMap(({ concepts }) => concepts))];
   const counts = names.map((name) => [name, labelled.filter(({ concepts }) => concepts.includes(name)).length]);
-  $("label-counts").textContent = onPhotos(counts) || "None yet. Open a photo and choose Correct regions, to fix it or to paint a new concept.";
+  $("label-counts").textContent =
+    onPhotos(counts) || "None yet. Open a photo and choose Correct regions, to fix it or to paint a new concept.";
   const stopped = unfinished ? " The last lesson was stopped before it was applied." : "";
-  say($("unapplied"), unapplied && !isBusy() && `Not applied yet: your labels on ${plural(unapplied, "photo")}.${stopped}`);
-  fill($("labelled"), labelled.map(({ id, name }) => ({ id, name })), card);
+  say(
+    $("unapplied"),
+    unapplied && !isBusy() && `Not applied yet: your labels on ${plural(unapplied, "photo")}.${stopped}`,
+  );
+  fill(
+    $("labelled"),
+    labelled.map(({ id, name }) => ({ id, name })),
+    card,
+  );
   $("train").disabled = !labelled.length || isTraining || isBusy() || hasUnsaved();
   $("train").textContent = isTraining ? "Training…" : "Train and preview";
   $("export").hidden = !labelled.length;
@@ -44,7 +52,12 @@ function drawDraft({ draft }) {
   $("draft").hidden = !draft || isBusy() || isTraining;
   if ($("draft").hidden) return;
   $("preview-title").textContent = `Preview: where the lesson newly finds ${draft.fresh.join(", ")}`;
-  for (const key of ["preview", "unsure"]) fill($(key), draft[key].map((photo) => ({ ...photo, grid: draft.grid })), card);
+  for (const key of ["preview", "unsure"])
+    fill(
+      $(key),
+      draft[key].map((photo) => ({ ...photo, grid: draft.grid })),
+      card,
+    );
   $("no-change").hidden = draft.preview.length > 0;
   $("unsure-title").hidden = !draft.unsure.length;
   $("apply").disabled = !draft.isCurrent;
@@ -64,7 +77,9 @@ function lessonText({ photos, newConcepts }) {
 
 function undoText(lesson) {
   const names = lesson.newConcepts.join(", ");
-  const loss = index.freeWords ? ` Searches will go back to the free word ${names}.` : ` Searches will lose the concept ${names}.`;
+  const loss = index.freeWords
+    ? ` Searches will go back to the free word ${names}.`
+    : ` Searches will lose the concept ${names}.`;
   return `Undo takes away the last one: ${lessonText(lesson)}.${names && loss} Your labels stay.`;
 }
 
@@ -78,8 +93,11 @@ function drawLessons({ lessons }) {
 }
 
 function awayText({ away }) {
-  return away && `The files of ${plural(away, "photo")} are not there now, so a lesson will use their thumbnails, ` +
-    "which is less exact. Plug the drive in first if you can.";
+  return (
+    away &&
+    `The files of ${plural(away, "photo")} are not there now, so a lesson will use their thumbnails, ` +
+      "which is less exact. Plug the drive in first if you can."
+  );
 }
 
 $("open-teach").onclick = () => go({ teach: "1" });

@@ -29,7 +29,11 @@ function drawPicture(photo) {
 }
 
 function reason([text, isMet, value]) {
-  const mark = make("span", { className: isMet ? "met" : "unmet", role: "img", "aria-label": isMet ? "met" : "not met" }, isMet ? "✓" : "✗");
+  const mark = make(
+    "span",
+    { className: isMet ? "met" : "unmet", role: "img", "aria-label": isMet ? "met" : "not met" },
+    isMet ? "✓" : "✗",
+  );
   return make("li", {}, mark, make("span", {}, text), make("span", {}, value));
 }
 
@@ -49,7 +53,9 @@ function drawFacts(photo) {
   $("facts").textContent = facts.join(" · ");
   const byExample = address.has("like") && areas.length ? [["ranked by likeness to your examples", true, ""]] : [];
   $("why").hidden = !fill($("reasons"), [...reasons, ...byExample], reason).length;
-  const included = index.freeWords ? "The concepts here include your labels, and free words do not." : "The concepts here include your labels.";
+  const included = index.freeWords
+    ? "The concepts here include your labels, and free words do not."
+    : "The concepts here include your labels.";
   say($("corrected"), !isApplied && `${included} Searches use them once you apply a lesson, under Teach.`);
   const bars = areas.map((shares, place) => [
     AREA_NAMES[areas.length]?.[place] ?? `area ${place + 1}`,
@@ -93,7 +99,8 @@ $("next").onclick = () => step(1);
 $("viewer-like").onclick = () => judge([openId()], "like");
 $("viewer-unlike").onclick = () => judge([openId()], "unlike");
 $("viewer-retry").onclick = refresh;
-$("picture").onload = ({ target }) => $("frame").style.setProperty("--shape", target.naturalWidth / target.naturalHeight);
+$("picture").onload = ({ target }) =>
+  $("frame").style.setProperty("--shape", target.naturalWidth / target.naturalHeight);
 new ResizeObserver(draw).observe($("frame"));
 
 onDraw(() => {

@@ -19,10 +19,12 @@ async function rewrite(change, options) {
 // The change is { drop }, { amount } or { category }. Quick clicks are taken in turn, so none is lost.
 export function changeWords(change, options = {}) {
   waiting++;
-  const done = queue.then(() => rewrite(change, options)).finally(() => {
-    waiting--;
-    draw();
-  });
+  const done = queue
+    .then(() => rewrite(change, options))
+    .finally(() => {
+      waiting--;
+      draw();
+    });
   queue = done.catch(() => {});
   return done;
 }
