@@ -5,7 +5,7 @@ import { look, swatch } from "./colors.js";
 import { $, fill, make, percent, press, say } from "./dom.js";
 import { paintedLayout } from "./layout.js";
 import { results } from "./results.js";
-import { Answer, index } from "./server.js";
+import { Answer, index, refresh } from "./server.js";
 
 const LETTER = 7; // pixels that a letter of a name takes
 const AREA_PER_NAME = 2500; // pixels: a smaller area is not named
@@ -31,6 +31,11 @@ function choice() {
 // None if the overlay is of concepts, or is off.
 export const shownWords = () => ({ word: [address.get("word")], search: searchWords() })[choice()] ?? [];
 
+function choose(value) {
+  const shown = value === "word" ? {} : { show: value === "search" ? null : value, word: null };
+  go({ ...shown, edit: null }, { replace: true });
+}
+
 function drawChoices() {
   const choices = [
     ["concepts", "Concepts"],
@@ -38,13 +43,9 @@ function drawChoices() {
   ];
   if (searchWords().length) choices.unshift(["search", searchWords().join(", ")]);
   if (choice() === "word") choices.unshift(["word", address.get("word")]);
-  const choose = (value) =>
-    go(value === "word" ? { edit: null } : { show: value === "search" ? null : value, word: null, edit: null }, {
-      replace: true,
-    });
   const button = ([value, text]) => make("button", { value, onclick: () => choose(value) }, text);
-  for (const element of fill($("overlays"), choices, button))
-    press(element, element.value === choice() && !address.has("edit"));
+  const pressed = address.has("edit") ? null : choice();
+  for (const element of fill($("overlays"), choices, button)) press(element, element.value === pressed);
   $("overlay-word").hidden = !index.freeWords;
 }
 
@@ -71,11 +72,8 @@ function drawLegend(shares, drawn = null) {
     make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)),
   );
   const others = largestFirst.filter((entry) => !isListed(entry) && entry[1] >= LEAST_LISTED);
-  say(
-    $("undrawn"),
-    others.length &&
-      `Too thinly spread to draw: ${others.map(([name, share]) => `${name} ${percent(share)}`).join(", ")}.`,
-  );
+  const listing = others.map(([name, share]) => `${name} ${percent(share)}`).join(", ");
+  say($("undrawn"), listing && `Too thinly spread to draw: ${listing}.`);
 }
 
 function namesInRegions(photo) {
@@ -104,11 +102,13 @@ export function drawOverlay(photo) {
   drawNames(value?.names ?? []);
   drawChoices();
   say($("overlay-status"), statusText(words, drawing));
+  $("overlay-retry").hidden = !drawing.error;
   const shares = (words.length ? value?.shares : photo?.shares) ?? [];
   const drawn = isEditing ? namesInRegions(photo) : value?.drawn;
   drawLegend(words.length ? shares.filter(([word]) => drawn.includes(word)) : shares, drawn);
 }
 
+$("overlay-retry").onclick = refresh;
 $("overlay-word").onsubmit = (event) => {
   event.preventDefault();
   go({ word: event.target.elements.word.value.trim().toLowerCase(), edit: null }, { replace: true });
