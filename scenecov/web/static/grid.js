@@ -8,6 +8,7 @@ import { isSelected, selectAll, tick } from "./selection.js";
 import { index, refresh, thumbnail } from "./server.js";
 
 const AHEAD = 1200; // pixels below the window that are filled
+const PANORAMA = 2.5; // a photo so many times wider than high is not cropped
 const list = $("photos");
 let tabStop = null; // the photo that Tab reaches
 let scrolledFor = null; // the search whose place has been restored
@@ -21,16 +22,26 @@ function switchStack(id) {
 function tile({ id, name, about, others, within }) {
   const title = `${name}: ${about}`;
   const image = make("img", { loading: "lazy", src: thumbnail(id), alt: title, draggable: false });
+  image.onload = () => image.classList.toggle("whole", image.naturalWidth > PANORAMA * image.naturalHeight);
   const onOpen = ({ shiftKey }) => (shiftKey ? tick(id, true, true) : go({ photo: id }));
   const onTick = ({ target, shiftKey }) => tick(id, target.checked, shiftKey);
-  const stack = { className: "stack", title: "Near-copies", "aria-label": `${plural(others ?? 0, "more photo")} like ${name}` };
-  const verdicts = [["like", "More"], ["unlike", "Less"]].map(([verdict, word]) =>
-    make("button", { onclick: () => judge([id], verdict) }, `${word} like this`));
-  return make("li", { className: within ? "tile stacked" : "tile", "data-id": id },
+  const stack = {
+    className: "stack",
+    title: "Near-copies",
+    "aria-label": `${plural(others ?? 0, "more photo")} like ${name}`,
+  };
+  const verdicts = [
+    ["like", "More"],
+    ["unlike", "Less"],
+  ].map(([verdict, word]) => make("button", { onclick: () => judge([id], verdict) }, `${word} like this`));
+  return make(
+    "li",
+    { className: within ? "tile stacked" : "tile", "data-id": id },
     make("button", { className: "open", title, onclick: onOpen }, image),
     make("input", { type: "checkbox", onclick: onTick, "aria-label": `Select ${name}` }),
     others ? make("button", { ...stack, onclick: () => switchStack(id) }, `+${others}`) : null,
-    make("div", { className: "actions" }, ...verdicts));
+    make("div", { className: "actions" }, ...verdicts),
+  );
 }
 
 function drawTiles() {

@@ -5,7 +5,7 @@ import { look, swatch } from "./colors.js";
 import { $, fill, make, percent, press, say } from "./dom.js";
 import { paintedLayout } from "./layout.js";
 import { results } from "./results.js";
-import { Answer, index } from "./server.js";
+import { Answer, index, refresh } from "./server.js";
 
 const LETTER = 7; // pixels that a letter of a name takes
 const AREA_PER_NAME = 2500; // pixels: a smaller area is not named
@@ -15,7 +15,9 @@ const drawing = new Answer();
 
 // The free words of the search, typed or painted.
 function searchWords() {
-  const painted = index.freeWords ? Object.values(paintedLayout()).filter((name) => !index.concepts.includes(name)) : [];
+  const painted = index.freeWords
+    ? Object.values(paintedLayout()).filter((name) => !index.concepts.includes(name))
+    : [];
   return [...new Set([...results.parts.flatMap((part) => part.words), ...painted])];
 }
 
@@ -29,20 +31,29 @@ function choice() {
 // None if the overlay is of concepts, or is off.
 export const shownWords = () => ({ word: [address.get("word")], search: searchWords() })[choice()] ?? [];
 
+function choose(value) {
+  const shown = value === "word" ? {} : { show: value === "search" ? null : value, word: null };
+  go({ ...shown, edit: null }, { replace: true });
+}
+
 function drawChoices() {
-  const choices = [["concepts", "Concepts"], ["none", "No overlay"]];
+  const choices = [
+    ["concepts", "Concepts"],
+    ["none", "No overlay"],
+  ];
   if (searchWords().length) choices.unshift(["search", searchWords().join(", ")]);
   if (choice() === "word") choices.unshift(["word", address.get("word")]);
-  const choose = (value) => go(value === "word" ? { edit: null } : { show: value === "search" ? null : value, word: null, edit: null }, { replace: true });
   const button = ([value, text]) => make("button", { value, onclick: () => choose(value) }, text);
-  for (const element of fill($("overlays"), choices, button)) press(element, element.value === choice() && !address.has("edit"));
+  const pressed = address.has("edit") ? null : choice();
+  for (const element of fill($("overlays"), choices, button)) press(element, element.value === pressed);
   $("overlay-word").hidden = !index.freeWords;
 }
 
 // Only those that fit, so that they never cover a small picture or a panorama.
 function drawNames(names) {
   const { clientWidth: width, clientHeight: height } = $("frame");
-  const fits = ({ name, room, area }) => room * width >= LETTER * Math.max(name.length, 5) && area * width * height >= AREA_PER_NAME;
+  const fits = ({ name, room, area }) =>
+    room * width >= LETTER * Math.max(name.length, 5) && area * width * height >= AREA_PER_NAME;
   fill($("names"), height < LOWEST_NAMED ? [] : names.filter(fits), ({ name, x, y }) => {
     const label = make("span", {}, name);
     Object.assign(label.style, { left: `${100 * x}%`, top: `${100 * y}%` });
@@ -54,10 +65,15 @@ function drawNames(names) {
 function drawLegend(shares, drawn = null) {
   const isListed = ([name, share]) => (drawn ? drawn.includes(name) : share >= LEAST_LISTED);
   const largestFirst = shares.toSorted((one, other) => other[1] - one[1]);
-  const entries = largestFirst.filter(isListed).map(([name, share]) => [look(name), share < 0.005 ? "<1%" : percent(share)]);
-  fill($("legend"), entries, ([concept, share]) => make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)));
+  const entries = largestFirst
+    .filter(isListed)
+    .map(([name, share]) => [look(name), share < 0.005 ? "<1%" : percent(share)]);
+  fill($("legend"), entries, ([concept, share]) =>
+    make("li", {}, swatch(concept), make("span", {}, concept.name), make("span", {}, share)),
+  );
   const others = largestFirst.filter((entry) => !isListed(entry) && entry[1] >= LEAST_LISTED);
-  say($("undrawn"), others.length && `Too thinly spread to draw: ${others.map(([name, share]) => `${name} ${percent(share)}`).join(", ")}.`);
+  const listing = others.map(([name, share]) => `${name} ${percent(share)}`).join(", ");
+  say($("undrawn"), listing && `Too thinly spread to draw: ${listing}.`);
 }
 
 function namesInRegions(photo) {
@@ -76,7 +92,9 @@ export function drawOverlay(photo) {
   const isEditing = address.has("edit");
   const words = isEditing ? [] : shownWords();
   const isWanted = photo && !photo.hasLeft && !isEditing && choice() !== "none";
-  const path = isWanted ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}` : null;
+  const path = isWanted
+    ? `photos/${photo.id}/overlay?${new URLSearchParams(words.map((word) => ["word", word]))}`
+    : null;
   const { value } = drawing.follow(path, JSON.stringify([index.model, index.offline, photo?.labels]));
 
   $("overlay").hidden = !value;
@@ -84,11 +102,13 @@ export function drawOverlay(photo) {
   drawNames(value?.names ?? []);
   drawChoices();
   say($("overlay-status"), statusText(words, drawing));
+  $("overlay-retry").hidden = !drawing.error;
   const shares = (words.length ? value?.shares : photo?.shares) ?? [];
   const drawn = isEditing ? namesInRegions(photo) : value?.drawn;
   drawLegend(words.length ? shares.filter(([word]) => drawn.includes(word)) : shares, drawn);
 }
 
+$("overlay-retry").onclick = refresh;
 $("overlay-word").onsubmit = (event) => {
   event.preventDefault();
   go({ word: event.target.elements.word.value.trim().toLowerCase(), edit: null }, { replace: true });
