@@ -116,7 +116,7 @@ def _files_of(store: Store, digest: str, pictures: Path) -> dict[str, Any]:
     if found := photo._replace(paths=[path for path in photo.paths if str(path).isprintable()]).original():
         return {"image": str(found[0]), "original": ""}
     original = Path(photo.paths[0])
-    name = re.sub(r"[^\w .()-]", "_", original.stem)[:48]
+    name = re.sub(r"[^\w .()-]", "_", Path(original).stem)[:48]
     pictures.mkdir(0o700, exist_ok=True)
     (path := pictures / f"{name}.{digest}.jpg").write_bytes(photo.stand_in)
     return {"image": str(path), "original": _legible(original)}

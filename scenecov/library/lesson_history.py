@@ -51,10 +51,15 @@ def unapplied_photos(store: Store) -> set[str]:
     return {digest for digest, _, _ in now ^ _learned(store, model)}
 
 
+def undone_labels(store: Store, model: ModelInfo) -> set[Label]:
+    """Those of undone lessons that ``model`` has not learned from."""
+    return _labels(store.lessons.undone(), model.grid) - _learned(store, model)
+
+
 def labels_to_carry_over(store: Store) -> dict[str, Painting]:
     """Those that another model is taught: none of a concept that is not applied, and none of an undone lesson."""
     model, carried = store.model(), {}
-    undone = _labels(store.lessons.undone(), model.grid) - _learned(store, model)
+    undone = undone_labels(store, model)
     for digest, painting in store.labels.paintings().items():
         shown = on_grid(painting, model.grid)
         cells: Cells = {

@@ -1,14 +1,16 @@
 """From what a model says of photos to what the index stores of them."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
 
+from scenecov.library.lesson_history import Label, undone_labels
 from scenecov.library.model_copies import ModelCopies
 from scenecov.library.originals import remembered
-from scenecov.library.painting import concept_numbers, on_grid
-from scenecov.library.records import Array, Arrays, ModelInfo, Progress
+from scenecov.library.painting import concept_numbers, on_grid, overruled
+from scenecov.library.records import Array, Arrays, Cells, ModelInfo, Progress
 from scenecov.library.store.vector_table import ORIGINAL, THUMBNAIL, Making
 from scenecov.photos.reader import Photo, Source
 from scenecov.predictor import Described, Predictor
@@ -55,14 +57,21 @@ class VectorWriter:
 
     def put(self, number: int, digest: str, arrays: Arrays, from_thumbnail: bool = False) -> None:
         painted = 0.0
-        if self.model.parent and (cells := on_grid(self.store.labels.painting(digest), self.model.grid)):
+        if self.model.parent and (cells := self._labels_in_force(digest)):
             regions = concept_numbers(cells, self.model.grid, self.model.concepts)
             arrays, painted = self._overruled(arrays, regions), float((regions >= 0).mean())
         self.store.vectors.put(self.model, number, arrays, Making(THUMBNAIL if from_thumbnail else ORIGINAL, painted))
 
+    @cached_property
+    def _undone(self) -> set[Label]:
+        return undone_labels(self.store, self.model)
+
+    def _labels_in_force(self, digest: str) -> Cells:
+        cells = on_grid(self.store.labels.painting(digest), self.model.grid)
+        return {cell: name for cell, name in cells.items() if (digest, cell, name) not in self._undone}
+
     def _overruled(self, arrays: Arrays, regions: Array) -> Arrays:
-        chosen = regions == np.arange(len(self.model.concepts))[:, None, None]
-        concept_map = np.where(regions >= 0, chosen, arrays["concept_map"]).astype(np.float32)
+        concept_map = overruled(arrays["concept_map"], regions)
         pooling = self.copies.predictor(self.model).model.pooling
         assert pooling is not None
         return arrays | {"concept_map": concept_map, "cov": pooling(torch.from_numpy(concept_map)[None])[0].numpy()}

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from scenecov.jit import Array, jit, unsigned
+from scenecov.jit import Array, jit, prefetch, unsigned
 from scenecov.words.stored import CODE_BYTES
 
+_AHEAD = 2048  # bytes. The processor does not fetch ahead by itself from one page into the next.
 _STRIP = 256  # photos whose products stay in the cache while they are turned into rows
 
 
@@ -20,6 +21,9 @@ def code_products(codes: Array, weights: Array) -> Array:
     first, second, third, fourth = folded[0], folded[1], folded[2], folded[3]
     products, parts = np.empty(len(codes), np.int16), np.zeros(CODE_BYTES, np.int16)
     for row in range(unsigned(len(codes))):
+        ahead = codes.ctypes.data + row * unsigned(CODE_BYTES) + unsigned(_AHEAD)
+        prefetch(ahead)
+        prefetch(ahead + unsigned(64))
         for at in range(unsigned(codes.shape[1])):  # apart from the sum, this compiles to a loop that is twice as quick
             byte = codes[row, at]
             parts[at] = byte * first[at] + (byte >> 2) * second[at] + (byte >> 4) * third[at] + (byte >> 6) * fourth[at]

@@ -162,6 +162,7 @@ def test_lessons_are_listed_and_an_undone_one_stays_undone(fresh, album, tmp_pat
         tiny_model(seed=seed).save(tmp_path / f"model{seed}")
         fresh.index(model=tmp_path / f"model{seed}")
         assert [lesson[1:] for lesson in teacher.lessons()] == [first] and "hut" not in fresh.concepts
+        assert fresh.photo(album[0]).painted > 0 and fresh.photo(album[1]).painted == 0
     assert len(teacher.unapplied()) == 2 and len(teacher.labelled()) == 3
 
 
