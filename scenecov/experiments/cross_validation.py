@@ -87,13 +87,15 @@ class CrossValidation:
         first, *others = (self.plan.parts.features(method) for method in self.plan.methods if method.has_classifier)
         batches = torch.arange(len(photos)).split(BATCH)
         jobs = [partial(self._cache_views, first, batch) for batch in batches]
-        run_jobs("Features", jobs, side_by_side.process_count(side_by_side.WORKER_BYTES))
+        run_jobs("Features", jobs, side_by_side.process_count(side_by_side.bytes_to_compute(first, photos.size)))
         store.hold(first, memory)
         for view in range(photos.views.count):
             photos.labels(view)
 
-        holds_its_own = any(features is not first for features in others) or store.held(first) is None
-        processes = side_by_side.process_count(side_by_side.WORKER_BYTES + (memory if holds_its_own else 0))
+        bytes_each = side_by_side.bytes_to_fit(store.gather(first, batches[0][:1]))
+        if store.held(first) is None or any(features is not first for features in others):
+            bytes_each += memory  # a fold may hold features of its own
+        processes = side_by_side.process_count(bytes_each)
         title = f"Folds ({len(folds)}, {min(processes, len(folds))} at a time)"
         run_jobs(title, [partial(self._score_fold, folder, fold) for fold in folds], processes)
 

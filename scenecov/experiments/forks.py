@@ -59,7 +59,8 @@ def _side_by_side(title: str, jobs: Sequence[Job], processes: int) -> None:
     shares_done = np.frombuffer(mmap.mmap(-1, 8 * len(jobs)), np.float64)  # workers write to the same memory
     ready = [partial(job, partial(shares_done.put, place)) for place, job in enumerate(jobs)]
     watched, lifeline = os.pipe()
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start, (ready, watched, lifeline))
+    start = partial(_start, ready, watched, lifeline)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), start)
     try:
         running: set[Future[None]] = {pool.submit(_work, place) for place in range(len(jobs))}
         with progress(title) as tick:  # after the forks, since a bar has a thread

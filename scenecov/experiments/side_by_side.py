@@ -4,15 +4,17 @@ A small net gains little from a second thread, but twice the folds fit on twice 
 number of threads, so whether a fold has one must not depend on free memory, or on which folds are left to run.
 """
 
+import math
 import multiprocessing
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import psutil
 import torch
+from torch import Tensor, nn
 
 from scenecov.experiments.feature_store import is_fixed
 from scenecov.experiments.preparation import Plan
@@ -21,7 +23,8 @@ from scenecov.experiments.splitting import fold_numbers
 from scenecov.training.processes import has_several_processes
 from scenecov.workers import core_count
 
-WORKER_BYTES = 2**30  # that a worker needs besides features
+_WORKER_BYTES, _USUAL_PIXELS = 2**30, 256 * 256  # a generous guess of what a worker needs, at that size of photo
+_PHOTOS_AT_ONCE = 1024  # a fold describes 128 photos together, with several copies of their features
 _ENOUGH_FOLDS = 4  # to beat one fold on all of the threads, however many cores there are
 _CONTEXT_NET = "scenecov.concepts.ContextNet"
 _SAFE_TO_FORK = ("scenecov.", "lightning.pytorch.loggers.CSVLogger")  # other classes may hold threads or connections
@@ -63,6 +66,17 @@ def _classes(config: object) -> Iterator[str]:
     if isinstance(config, list):
         for part in config:
             yield from _classes(part)
+
+
+def bytes_to_compute(features: nn.Module, size: Sequence[int]) -> float:
+    """What a worker may need for a batch of features. Activations grow with the photos and with the network."""
+    weights = sum(parameter.nbytes for parameter in features.parameters())
+    return (_WORKER_BYTES + weights) * max(1, math.prod(size) / _USUAL_PIXELS)
+
+
+def bytes_to_fit(sample: Tensor) -> float:
+    """What a fold may need, besides its training features. ``sample`` is one photo's."""
+    return _WORKER_BYTES + _PHOTOS_AT_ONCE * sample.nbytes
 
 
 def process_count(bytes_each: float) -> int:
