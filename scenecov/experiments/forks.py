@@ -80,7 +80,7 @@ def _side_by_side(title: str, jobs: Sequence[Job], processes: int) -> None:
         pool.shutdown(cancel_futures=True)
 
 
-def _start(jobs: list[Callable[[], object]], watched: int, lifeline: int) -> None:
+def _start(jobs: Sequence[Callable[[], object]], watched: int, lifeline: int) -> None:
     """A worker lives until its parent's end of a pipe is closed, as it also is if the parent is killed."""
 
     def leave_with_parent() -> None:
