@@ -72,4 +72,4 @@ class Calibration(NamedTuple):
 
 def credit(presence: Floats) -> Floats:
     """How much of its share a thing is given. The chance itself would shrink the area of all that is not certain."""
-    return np.clip((presence - FAINT) / (SURE - FAINT), 0, 1)
+    return np.square(np.clip((presence - FAINT) / (SURE - FAINT), 0, 1))
