@@ -5,6 +5,7 @@ Results go to standard output, the rest to error.
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import scenecov
 from scenecov.atomic import target_file
@@ -193,7 +195,18 @@ def index(
         print(printable(f"{summary} {len(library):,} photos are in {library.folder}."))
 
 
-@app.command()
+class _TakesDashedWords(TyperCommand):
+    """In ``search beach -people``, the last is no option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with_values = {name for option in self.params if not getattr(option, "is_flag", True) for name in option.opts}
+        for place, (before, word) in enumerate(zip(["", *args], args, strict=False)):
+            if re.match(r"-[^\W\d]{2}", word) and before not in with_values:
+                args[place] = f" {word}"
+        return super().parse_args(ctx, args)
+
+
+@app.command(cls=_TakesDashedWords)
 def search(
     words: Annotated[
         list[str] | None, typer.Argument(help='Such as "mountains with lots of foliage, no rocks".')
@@ -235,7 +248,7 @@ def search(
         if link is not None:
             for notice in library.link(matches, link):
                 say(notice, "yellow")
-            say(f"The links are in {link}.")
+            say(f"The links are in {link}." if matches else f"{link} now has no links.")
         if as_json:
             for match in matches:
                 print(json.dumps(_match_as_json(match, stack)))
@@ -250,8 +263,8 @@ def _how_many(matches: "Matches", stack: bool) -> str:
     if not matches:
         return "No photo meets these conditions."
     photos = len(matches) + sum(len(match.stacked) for match in matches)
-    stacks = f", in {len(matches):,} stack{'s' * (len(matches) != 1)}" if stack else ""
-    return f"{photos:,} of {matches.total:,} photos{stacks}."
+    stacks = f"{len(matches):,} stack{'s' * (len(matches) != 1)}, with " if stack else ""
+    return f"{stacks}{photos:,} of {matches.total:,} photos."
 
 
 def _match_as_json(match: "Match", stack: bool = False) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The last step of a model whose concepts are the user's own choice of words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import torch
 from torch import Tensor
@@ -39,7 +39,7 @@ class Choice(Fitted):
 
 def _distinct(names: Sequence[str]) -> list[str]:
     """Each once, less "other", which always comes last."""
-    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+    if not isinstance(names, Collection) or isinstance(names, str) or not all(isinstance(name, str) for name in names):
         raise InputError(f'Concepts are a list of words, such as ["dog", "beach umbrella"], not {names!r}.')
     spellings: dict[str, str] = {}
     for name in names:

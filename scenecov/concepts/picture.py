@@ -19,6 +19,7 @@ _AREA_PER_NAME = 5  # an area is named if it is so many times as large as its na
 _TINT, _DIMMED = 0.4, 0.35
 _LONGEST = 3  # times the usual side, for a panorama
 _LEAST_WIDTH = 320  # pixels, for the legend
+_DISTINCT, _ATTEMPTS = 110, 24  # the distance in RGB that tells two tints apart, and colours tried to reach it
 _COLORS = {
     "sky": "#8ecdf7",
     "water": "#1f63d6",
@@ -44,6 +45,20 @@ def color_of(concept: str) -> str:
     hue, lightness = code % 360 / 360, 0.35 + code // 360 % 4 / 10
     rgb = colorsys.hls_to_rgb(hue, lightness, 0.75)
     return "#" + bytes(round(255 * value) for value in rgb).hex()
+
+
+def distinct_colors(concepts: Sequence[str]) -> dict[str, str]:
+    """Each concept's colour, but another for one of the user's own that would look like one already taken."""
+    colors = {concept: color_of(concept) for concept in concepts if concept.casefold() in _COLORS}
+
+    def room_around(color: str) -> float:
+        apart = (math.dist(ImageColor.getrgb(color), ImageColor.getrgb(other)) for other in colors.values())
+        return min([_DISTINCT, *apart])
+
+    for concept in concepts:
+        if concept not in colors:
+            colors[concept] = max((color_of(concept + "'" * attempt) for attempt in range(_ATTEMPTS)), key=room_around)
+    return colors
 
 
 def tint(photo: Image.Image, top: Tensor, concepts: Sequence[str]) -> Image.Image:
@@ -72,7 +87,8 @@ def paint(photo: Image.Image, top: Tensor, concepts: Sequence[str], within: Tens
         outside = _enlarged(within, photo) == 0
         numbers[outside] = -1
         values[outside] *= _DIMMED
-    palette = np.array([ImageColor.getrgb(color_of(concept)) for concept in concepts], np.float32)
+    colors = distinct_colors(concepts)
+    palette = np.array([ImageColor.getrgb(colors[concept]) for concept in concepts], np.float32)
     strength = np.where(_outlines(numbers), 1, _TINT) * (numbers >= 0)
     values += (palette[numbers] - values) * strength[:, :, None]
     picture = Image.fromarray(values.round().astype(np.uint8))
@@ -101,7 +117,8 @@ def overlay(
     shares = concept_map.mean((1, 2)).tolist() if shares is None else shares
     drawn = top.numpy() if within is None else top.numpy()[_enlarged(within, painted) > 0]
     largest_first = sorted(np.unique(drawn).tolist(), key=lambda number: -shares[number])
-    legend = _legend([(concepts[number], shares[number]) for number in largest_first], max(width, _LEAST_WIDTH))
+    entries = [(concepts[number], shares[number]) for number in largest_first]
+    legend = _legend(entries, distinct_colors(concepts), max(width, _LEAST_WIDTH))
     picture = Image.new("RGB", (legend.width, height + legend.height), "white")
     picture.paste(painted)
     picture.paste(legend, (0, height))
@@ -151,7 +168,7 @@ def _roomiest_place(area: NDArray[np.bool_], box: tuple[int, int]) -> tuple[int,
     return int(row), int(col)
 
 
-def _legend(shares: Sequence[tuple[str, float]], width: int) -> Image.Image:
+def _legend(shares: Sequence[tuple[str, float]], colors: dict[str, str], width: int) -> Image.Image:
     """Each concept's colour, name and share, in as many lines as they need."""
     font, margin, swatch, line = ImageFont.load_default(_LEGEND_SIZE), 12, 18, 28
     entries, x, y = [], margin, margin
@@ -165,6 +182,6 @@ def _legend(shares: Sequence[tuple[str, float]], width: int) -> Image.Image:
     legend = Image.new("RGB", (width, y + swatch + margin), "white")
     draw = ImageDraw.Draw(legend)
     for x, y, concept, text in entries:
-        draw.rectangle((x, y, x + swatch, y + swatch), color_of(concept), "#555")
+        draw.rectangle((x, y, x + swatch, y + swatch), colors[concept], "#555")
         draw.text((x + swatch + 2 * _GAP, y + swatch / 2), text, "#111", font, "lm")
     return legend

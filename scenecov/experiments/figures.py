@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from scenecov.concepts.picture import color_of
+from scenecov.concepts.picture import distinct_colors
 from scenecov.experiments.photo_set import UNKNOWN
 from scenecov.experiments.results import RowResult
 from scenecov.retrieval.metrics import RECALLS, precision_curve
@@ -114,7 +114,7 @@ def prototypes_chart(result: RowResult) -> str:
     largest_shares = torch.cat(list(means.values())).amax(0)
     shown = (largest_shares >= 0.01).nonzero()[:, 0].tolist()
     figure, axes = _panels(len(means), 2.4, 1.5, legend=len(shown))
-    bars = {}
+    bars, colors = {}, distinct_colors(photos.concepts)
     for axis, (name, mean) in zip(axes, means.items(), strict=True):
         lefts = mean[:, shown].cumsum(1) - mean[:, shown]
         for place, number in enumerate(shown):
@@ -124,7 +124,7 @@ def prototypes_chart(result: RowResult) -> str:
                 mean[:, number],
                 0.9,
                 lefts[:, place],
-                color=color_of(concept),
+                color=colors[concept],
                 edgecolor="#555",
                 linewidth=0.3,
             )

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from scenecov.concepts.picture import color_of, paint
+from scenecov.concepts.picture import distinct_colors, paint
 from scenecov.experiments import figures
 from scenecov.experiments.photo_set import UNKNOWN, PhotoSet
 from scenecov.experiments.pixel_scoring import example_image, example_photos, has_pixel_labels
@@ -44,7 +44,8 @@ def render(metrics: dict[str, Any], results: Sequence[RowResult], settings: dict
     headlines = [name for name in _HEADLINES if name in names][-4:]
     examples = [_example(featured, photo) for photo in example_photos(featured.photos, featured.scores["photo"])]
     drawn = {number for example in examples for number in example.concepts}
-    legend = {name: color_of(name) for number, name in enumerate(featured.photos.concepts) if number in drawn}
+    colors = distinct_colors(featured.photos.concepts)
+    legend = {name: colors[name] for number, name in enumerate(featured.photos.concepts) if number in drawn}
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

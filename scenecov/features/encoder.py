@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import math
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -134,6 +135,16 @@ def _averaging(cells: int, regions: int, like: Tensor) -> Tensor:
     return overlaps(cells, regions, partial(torch.arange, device=like.device)).to(like.dtype) / cells
 
 
+def _fetched(name: str, repository: str, filename: str | None, revision: str | None) -> tuple[Path, str]:
+    try:
+        return hub.fetch(repository, filename or "model.safetensors", revision)
+    except Exception as error:  # the hub's client raises its own types, and those of the HTTP library beneath it
+        raise InputError(
+            f"The encoder {name} could not be fetched from huggingface.co: {hub.cause_of(error)} "
+            'Without a network, use the model "fast", which needs no download.'
+        ) from error
+
+
 def _create(name: str, size: int, pretrained: bool, revision: str | None) -> tuple[Any, str | None]:
     """The network, and the hub's commit that its weights are from."""
     import timm
@@ -148,15 +159,13 @@ def _create(name: str, size: int, pretrained: bool, revision: str | None) -> tup
         if config is not None and config.fixed_input_size:
             options["img_size"] = size
         if pretrained and config is not None and config.hf_hub_id:
-            weights, revision = hub.fetch(config.hf_hub_id, config.hf_hub_filename or "model.safetensors", revision)
+            weights, revision = _fetched(name, config.hf_hub_id, config.hf_hub_filename, revision)
             options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
         network = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
-    except Exception as error:  # the hub's client raises its own types, and those of the HTTP library beneath it
-        raise InputError(
-            f"The encoder {name} could not be fetched or built ({type(error).__name__}: {str(error)[:200]}). "
-            "It is downloaded from huggingface.co on first use. "
-            'Without a network, use the model "fast", which needs no download.'
-        ) from error
+    except InputError:
+        raise
+    except Exception as error:  # each of timm's models fails in its own way
+        raise InputError(f"The encoder {name} could not be built ({type(error).__name__}: {error}).") from error
     if not hasattr(network, "forward_intermediates"):
         raise InputError(f"timm's {name} has no forward_intermediates, so it gives no feature map. Choose another.")
     return network, revision

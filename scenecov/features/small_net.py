@@ -144,7 +144,7 @@ def _pretrained_weights() -> dict[str, Tensor]:
         file, _ = hub.fetch(SOURCE, "model.safetensors")
     except Exception as error:  # the hub's client raises its own types, and those of the HTTP library beneath it
         raise InputError(
-            f"{SOURCE} could not be fetched from huggingface.co ({type(error).__name__}: {str(error)[:200]}). "
+            f"{SOURCE} could not be fetched from huggingface.co: {hub.cause_of(error)} "
             "Training starts from it; a saved model needs no download."
         ) from error
     renamed = {".conv_stem.": ".stem.conv.", ".blocks.0.": ".first.", ".blocks.1.": ".second.", ".blocks.2.": ".third."}

@@ -245,6 +245,8 @@ class Library:
 
     def word_map(self, photo: PhotoRef, phrase: str) -> Array:
         """The shares ``(rows, cols)`` of any word in a photo, on a grid of their own. It needs the model "open"."""
+        if not phrase.strip():
+            raise InputError("Give a word to look for.")
         with self._finder.view() as snapshot:
             word = snapshot.language.names.free(" ".join(phrase.lower().split()))
             assert snapshot.words is not None

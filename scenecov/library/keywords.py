@@ -11,7 +11,9 @@ from pathlib import Path
 from scenecov.atomic import target_file, whole_file
 from scenecov.data.text_files import as_text
 from scenecov.library.records import Arrays, ModelInfo, PathLike
+from scenecov.library.search.free_words import COLORLESS
 from scenecov.library.search.own_categories import own_categories
+from scenecov.library.search.preferences import ORDINARY
 from scenecov.library.search.snapshot import Snapshot
 from scenecov.library.store import Store
 from scenecov.photos.walking import CAMERA_SUFFIXES, RAW_SUFFIXES, suffix_of
@@ -21,7 +23,7 @@ from scenecov.words.stored import Segments
 from scenecov.words.word_finder import WordFinder
 
 CLEARLY = 0.10  # the least share of the photo that makes a concept a keyword
-_SURE, _MOST_WORDS = 0.8, 6  # the least chance of a free word, and how many a photo gets
+_SURE, _MOST_WORDS = 0.9, 5  # the least chance of a free word, and how many a photo gets
 _SEPARATOR = "//"  # ExifTool parts a sidecar's own keywords at it too, and those may hold commas
 _PLAIN_WORDS = {"opencountry": "open country", "insidecity": "city", "tallbuilding": "tall building"}
 
@@ -36,7 +38,7 @@ def keywords_of(model: ModelInfo, arrays: Arrays, own: Iterable[str], finder: Wo
     if category >= 0:
         words.append(_PLAIN_WORDS.get(model.categories[category], model.categories[category]))
     if finder is not None:
-        sure = finder.surest(Segments.among(arrays), _SURE)
+        sure = [word for word in finder.surest(Segments.among(arrays), _SURE) if word not in (ORDINARY, *COLORLESS)]
         words += [word for word in sure if plural(word) not in words][:_MOST_WORDS]
     return list(dict.fromkeys([*(word.replace("_", " ") for word in words if word != "other"), *own]))
 

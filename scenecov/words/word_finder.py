@@ -12,6 +12,11 @@ from scenecov.words.scanning import LONGEST, leads_of, shares_of, unpacked
 from scenecov.words.stored import LEAD_SCALE, PATCHES, RIVAL_STEP, Array, Floats, Segments
 
 EVERYWHERE = np.ones(PATCHES**2, np.float32)
+_SYNONYMS = 0.62  # "bicycle" and "bike" are at 0.84, and "cow" and "sheep" at 0.52
+
+
+def _cosine(one: Floats, other: Floats) -> float:
+    return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other)))
 
 
 class Sighting:
@@ -86,13 +91,18 @@ class WordFinder:
     def surest(self, photo: Segments, least: float) -> list[str]:
         """The common phrases that one photo holds with a chance of ``least`` or more, the likeliest first.
 
-        Those that are narrower than the rivals are easily mistaken for each other, so they must also be its subject.
+        Of synonyms, only the likeliest is there. Those that are narrower than the rivals are easily mistaken for each
+        other, so they must also be its subject.
         """
         (turned, offsets), (scales, bases) = self._common, photo.word_terms.T
         leads = unpacked(photo.word_codes) @ turned.T * scales[:, None] + bases[:, None] + offsets
         chances = self.calibration.presence(leads)
         chances[self._rivals :] *= self.calibration.subject(leads[0, self._rivals :])
-        return [self.vocabulary.phrases[row] for row in np.argsort(-chances)[: np.count_nonzero(chances >= least)]]
+        rows: list[int] = []
+        for row in np.argsort(-chances)[: np.count_nonzero(chances >= least)]:
+            if not any(_cosine(turned[row], turned[other]) > _SYNONYMS for other in rows):
+                rows.append(row)
+        return [self.vocabulary.phrases[row] for row in rows]
 
     def leads(self, vector: Floats, photos: Segments) -> Floats:
         """``(1 + segments, n)``: how much nearer each of a photo's vectors is to the word's than to its rivals'."""

@@ -1,10 +1,13 @@
+import itertools
+import math
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
-from scenecov.concepts.picture import overlay, paint
+from scenecov.concepts.picture import color_of, distinct_colors, overlay, paint
 
 NAMES = ["sky", "building", "a rather long name"]
 
@@ -38,3 +41,10 @@ def test_an_overlay_keeps_the_photos_shape(size, drawn):
     picture = np.asarray(overlay(Image.new("RGB", size), torch.rand(3, 8, 8).softmax(0), NAMES))
     photo_rows = (picture[:, 0] < 255).any(1).sum()  # the legend's margin is white
     assert (picture.shape[1], photo_rows) == drawn
+
+
+def test_own_words_get_colours_that_can_be_told_apart():
+    colors = distinct_colors(["beach", "teddy bear", "bed", "sea", "sky", "other"])
+    assert colors["sky"] == color_of("sky")
+    pairs = itertools.combinations(map(ImageColor.getrgb, colors.values()), 2)
+    assert min(math.dist(*pair) for pair in pairs) > 90

@@ -108,7 +108,24 @@ def test_describe_takes_words_and_a_closed_model_says_how_to_switch(album):
 def test_keywords_have_the_sure_words(opened, tmp_path):
     opened.export(tmp_path / "keywords.csv", keywords=True)
     rows = {Path(name).name: words.split("//") for name, words in csv.reader((tmp_path / "keywords.csv").open())}
-    assert "cow" in rows["cow.jpg"] and "cow" not in rows["bicycle.jpg"]
+    assert len({"cow", "cattle"} & set(rows["cow.jpg"])) == 1 and "cow" not in rows["bicycle.jpg"]
+    assert len({"bicycle", "bike"} & set(rows["bicycle.jpg"])) == 1
+
+
+def test_a_dashed_word_is_no_option(opened):
+    result = CliRunner().invoke(app, ["search", "-animals", "-k", "1", "--index", str(opened.folder), "-dog"])
+    assert 'no "animals" and no "dog"' in result.stderr and len(result.stdout.splitlines()) == 1
+
+
+def test_a_damaged_copy_of_the_model_gives_no_wrong_answer(opened, tmp_path):
+    opened.backup(tmp_path / "backup")
+    (library := scenecov.Library(tmp_path / "index")).restore(tmp_path / "backup")
+    with next(library.folder.glob("models/*/model.safetensors")).open("r+b") as weights:
+        weights.seek(-1000, 2)
+        weights.write(bytes(1000))
+    with pytest.raises(scenecov.InputError, match="--model open"):
+        library.search("dog")
+    assert library.search("grass")
 
 
 def test_a_lesson_refines_a_word_without_running_siglip_again(opened, album, tmp_path, monkeypatch):

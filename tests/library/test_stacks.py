@@ -111,4 +111,4 @@ def test_the_command_lists_stacks_without_torch(album):
     done = command("search", "--stack", "--json", "-k1", "--like", like, "--index", album[1], PYTHONPROFILEIMPORTTIME=1)
     (top,) = map(json.loads, done.stdout.splitlines())
     assert top["path"] == str(like) and len(top["stacked"]) == 5
-    assert "6 of 27 photos, in 1 stack." in done.stderr and "cv2" in done.stderr and " torch\n" not in done.stderr
+    assert "1 stack, with 6 of 27 photos." in done.stderr and "cv2" in done.stderr and " torch\n" not in done.stderr

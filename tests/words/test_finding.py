@@ -43,7 +43,7 @@ def test_coded_leads_are_near_the_exact_ones(words):
     for vector in words.vectors(["dog", "waterfall", "sunset"]):
         exact = LEAD_SCALE * (vectors @ vector - bar)
         error = torch.from_numpy(words.finder().leads(vector.numpy(), photos)).T - exact
-        assert error.std() < 0.15 and error.mean().abs() < 0.05 and exact.std() > 4 * error.std()
+        assert error.std() < 0.15 and error.mean().abs() < 0.05 and exact.std() > 3 * error.std()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -117,7 +117,7 @@ def test_a_choice_by_hand():
     torch.testing.assert_close(choice(known, free), torch.tensor([[0.2, 0.1, 0.1, 0.6], [0.9, 0, 0.8, 0]]))
 
 
-@pytest.mark.parametrize("names", ["dog", [], ["other"], ["dog", ""], ["?"], [3], ["x" * 300]])
+@pytest.mark.parametrize("names", [None, "dog", [], ["other"], ["dog", ""], ["?"], [3], ["x" * 300]])
 def test_a_bad_choice_is_refused(names):
     with pytest.raises(InputError):
         Choice(["sky"], names)

@@ -1,5 +1,6 @@
 """Free words in an index: the segments that its model stored, scanned once for each word."""
 
+import hashlib
 import json
 import os
 import threading
@@ -13,7 +14,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from scenecov.errors import InputError
-from scenecov.library.records import Array, ModelInfo
+from scenecov.library.records import Array
 from scenecov.library.search.areas import Place
 from scenecov.library.store.columns import Segment
 from scenecov.words.calibration import sigmoid
@@ -28,17 +29,21 @@ _GREY = 10  # the chroma below which a photo has no colour
 _PART = "words."
 
 
-def read_finder(folder: Path, model: ModelInfo) -> WordFinder:
-    """From the index's copy of its model, without building the model."""
+@lru_cache(2)
+def read_finder(folder: Path, name: str) -> WordFinder:
+    """From the index's copy of the model ``name``, without building it. A copy's content never changes."""
     try:
-        arguments = json.loads((folder / "config.json").read_bytes())["model"]["words"]
+        config = json.loads((folder / "config.json").read_bytes())
+        with (folder / "model.safetensors").open("rb") as weights:
+            if hashlib.file_digest(weights, "sha256").hexdigest() != config["sha256"]:
+                raise ValueError("model.safetensors is not the file that was saved with config.json")
         file: Any = safe_open(folder / "model.safetensors", "numpy")
-        names = [name for name in file.keys() if name.startswith(_PART)]  # noqa: SIM118
-        return WordFinder(arguments, {name.removeprefix(_PART): file.get_tensor(name) for name in names})
+        keys = [key for key in file.keys() if key.startswith(_PART)]  # noqa: SIM118
+        return WordFinder(config["model"]["words"], {key.removeprefix(_PART): file.get_tensor(key) for key in keys})
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise InputError(
             f"The index's copy of its model, in {folder}, is lost or damaged, and free words need it. "
-            f"To repair it, run: scenecov index --model {model.name}"
+            f"To repair it, run: scenecov index --model {name}"
         ) from error
 
 

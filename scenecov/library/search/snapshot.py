@@ -33,7 +33,7 @@ class Snapshot:
         if not self.model.free_words:
             return None
         folder = self._store.folder / "models" / self.model.folder
-        return FreeWords(partial(read_finder, folder, self.model), self.segments)
+        return FreeWords(partial(read_finder, folder, self.model.name), self.segments)
 
     @cached_property
     def everything(self) -> list[Array]:

@@ -15,6 +15,7 @@ from scenecov.library.store.columns import Segment
 # little and a miss costs much, so the cut-off rises from LENIENT to STRICT with the number that is expected.
 LENIENT, STRICT, PER_MATCH = 0.07, 0.4, 0.01
 CUT_LIMIT = 0.75  # for "no" and other upper limits, which most photos meet, and where a wrong photo annoys most
+_LEANING = 0.5  # how much of the score for a place depends on how much of the thing is in it
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,17 @@ class WordShare(Measure):
 
     def scores(self, segment: Segment) -> Array:
         cut = self.cut_off()
-        return (self.chances(segment) - cut) / (1 - cut)
+        scores = (self.chances(segment) - cut) / (1 - cut)
+        if self.place is not None and self.is_bare:
+            return scores * (1 - _LEANING + _LEANING * self._part_in_place(segment, self.place))
+        return scores
+
+    def _part_in_place(self, segment: Segment, place: Place) -> Array:
+        """A cat in the middle reaches into the left third too, but one that is wholly there should come first."""
+        everywhere = self.source.shares(self.phrase, segment, None)
+        return np.minimum(self.shares(segment) * place.area / (everywhere + 1e-9), 1)
 
     def reasons(self, segment: Segment) -> list[tuple[str, bool, str]]:
         ((reading, is_met, share),) = super().reasons(segment)
-        return [(reading, is_met, f"{share}; {self.chances(segment)[0]:.0%} sure")]
+        sure = f"{self.chances(segment)[0]:.0%} sure"
+        return [(reading, is_met, sure if self.is_absent and is_met else f"{share}; {sure}")]
