@@ -1,4 +1,4 @@
-"""Search on photos that the shipped models never saw: python benchmarks/queries.py DATA [--siglip]
+"""Search on photos that the shipped models never saw: python benchmarks/queries.py DATA
 
 Queries are judged by the public masks. The list was fixed before any result was seen.
 """
@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import torch
 from held_out import Labelled, print_markdown, public_held_out
-from PIL import Image
 
 import scenecov
 from scenecov.retrieval.metrics import average_precision
@@ -83,22 +82,6 @@ def may_be_true(photo: Labelled, condition: Any, truth: dict[str, np.ndarray], c
     )
 
 
-@torch.no_grad()
-def siglip_scores(photos: list[Labelled], queries: list[str]) -> torch.Tensor:
-    """Needs transformers and sentencepiece. It is given the words alone, not the thresholds."""
-    from transformers import AutoModel, AutoProcessor
-
-    name = "google/siglip-base-patch16-224"
-    model, prepare, scores = AutoModel.from_pretrained(name), AutoProcessor.from_pretrained(name), []
-    texts = [f"a photo with {query}" for query in queries]
-    for start in range(0, len(photos), 64):
-        images = [Image.open(photo.sample.path).convert("RGB") for photo in photos[start : start + 64]]
-        scores.append(
-            model(**prepare(text=texts, images=images, padding="max_length", return_tensors="pt")).logits_per_text
-        )
-    return torch.cat(scores, 1)
-
-
 def feedback(library: scenecov.Library, photos: dict[str, Labelled]) -> list[float]:
     """MAP over the photos not yet judged, before and after one round on the top 20.
 
@@ -123,7 +106,7 @@ def feedback(library: scenecov.Library, photos: dict[str, Labelled]) -> list[flo
     return torch.stack([torch.stack(each).mean(0) for each in results.values()]).mean(0).tolist()
 
 
-def main(root: Path, siglip: bool) -> None:
+def main(root: Path) -> None:
     photos, queries = public_held_out(root), [query for some in QUERIES.values() for query in some]
     places = {photo.sample.path.name: place for place, photo in enumerate(photos)}
     columns, gains = {}, []
@@ -150,9 +133,6 @@ def main(root: Path, siglip: bool) -> None:
             )
             print(f"{model}: {len(misses)} wrong photos, of which the masks leave {open_cases} open.")
             gains.append([model, *feedback(library, {photo.sample.path.name: photo for photo in photos})])
-    if siglip:
-        tops = siglip_scores(photos, queries).topk(10).indices.tolist()
-        columns["SigLIP"] = [float(right[top].mean()) for right, top in zip(true, tops, strict=True)]
     rows = [
         [query, int(true[n].sum()), *(f"{column[n]:.1f}" for column in columns.values())]
         for n, query in enumerate(queries)
@@ -164,4 +144,4 @@ def main(root: Path, siglip: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), "--siglip" in sys.argv)
+    main(Path(sys.argv[1]))

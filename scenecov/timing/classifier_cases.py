@@ -64,7 +64,7 @@ def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor) 
         len(regions),
         fit,
         {"LIBSVM": lambda: libsvm},
-        lambda _, m: as_accurate(predict(), m.predict(points)),
+        lambda ours, theirs: as_accurate(ours(maps).argmax(1), theirs.predict(points)),
         "regions",
     )
     yield Case(f"predict, {len(tested):,}", len(tested), predict, {"LIBSVM": libsvm_predict}, as_accurate, "regions")
@@ -99,7 +99,8 @@ def region_knn(inputs: Inputs) -> Iterator[Case]:
         return lambda: concepts[search(points)].mode(1).values
 
     def kept(ours: KNNClassifier, theirs: Any) -> Verdict:
-        return len(ours.regions) == theirs.n_samples_fit_, "same regions"
+        distances, _ = theirs.kneighbors(ours.regions[::1000].cpu().numpy(), 1)
+        return len(ours.regions) == theirs.n_samples_fit_ and distances.max() < 0.01, "same regions"
 
     fit = partial(KNNClassifier(9).fit, features[20:], labels[20:])
     yield Case(

@@ -1,6 +1,6 @@
 """The rows for ops. Peers are imported where they are used, so that a missing one costs only its own column."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -20,6 +20,8 @@ from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Verdict, Work, close, same
 
 Peers = dict[str, Callable[[], Work]]
+# Of the range of hue, saturation, intensity and direction. HSV's middle two are other quantities than HSI's.
+_MOST_MOVED = 0.02, 0.25, 0.35, 0.05
 
 
 def peer() -> Any:
@@ -52,11 +54,15 @@ def _on_gpu(tensor: Tensor, body: Work, name: str = "torch body") -> Peers:
     return {} if tensor.is_cpu else {name: lambda: body}
 
 
-def histogram_agreement(ours: Tensor, theirs: Any) -> Verdict:
-    """OpenCV's colour space and grey differ from ours, so against it the cumulative histograms must be close."""
+def histogram_agreement(ours: Tensor, theirs: Any, bins: Sequence[int] = (36, 32, 16, 72)) -> Verdict:
+    """Against OpenCV, each kind of histogram is judged apart, by how far its mass would have to move."""
     if isinstance(theirs, Tensor):
         return same(ours, theirs, 1.0)
-    return close(ours.flatten(2).mT.cumsum(2), theirs.cumsum(2), 0.2)
+    differences = (ours.flatten(2).mT.cpu() - torch.from_numpy(theirs)).split(list(bins), 2)
+    moves = [float(difference.cumsum(2).abs().mean()) if difference.numel() else 0 for difference in differences]
+    hue, _, _, edges = moves
+    agrees = all(move <= most for move, most in zip(moves, _MOST_MOVED, strict=True))
+    return agrees, f"within {max(hue, edges):.1%}"
 
 
 def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) -> Iterator[Case]:
@@ -70,7 +76,7 @@ def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) 
         )
 
     for shape in inputs.shapes():
-        yield image_case(inputs, shape, op, peers, histogram_agreement)
+        yield image_case(inputs, shape, op, peers, partial(histogram_agreement, bins=bins))
 
 
 def statistics(
@@ -171,19 +177,21 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
                 search(describe().reshape(-1, 128)).reshape(len(images), -1), *places, 200
             )
 
-        def bodies() -> Tensor:
-            words = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), vocabulary.centres[0])
-            return word_histogram_body(words.view(len(images), -1), centres, 200, *shape[1:3], *DEFAULT_GRID)
+        return {"OpenCV + faiss": make} | _on_gpu(images, partial(bodies, images))
 
-        return {"OpenCV + faiss": make} | _on_gpu(images, bodies)
+    def bodies(images: Tensor) -> Tensor:
+        words = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), vocabulary.centres[0])
+        centres = ops.dense_sift(images[:1])[1]
+        return word_histogram_body(words.view(len(images), -1), centres, 200, *images.shape[2:], *DEFAULT_GRID)
 
-    def agree(
-        ours: Tensor, counts: Any
-    ) -> Verdict:  # the descriptors differ, so only the points of each region can match
-        return same(ours.sum(1), counts.sum(1), 1.0)[0], "same points"
+    def agree(shape: Shape, ours: Tensor, counts: Any) -> Verdict:
+        """OpenCV's descriptors give other words, so those of the first photo are checked against plain torch."""
+        plain = bodies(inputs.images(shape)[:1].to(inputs.device)).flatten()
+        same_words = float(torch.minimum(ours[0].flatten(), plain).sum() / plain.sum())
+        return same(ours.sum(1), counts.sum(1), 1.0)[0] and same_words >= 0.98, f"{same_words:.1%} of words equal"
 
     for shape in inputs.shapes(4):
-        yield image_case(inputs, shape, WordHistogram(vocabulary), partial(peers, shape), agree)
+        yield image_case(inputs, shape, WordHistogram(vocabulary), partial(peers, shape), partial(agree, shape))
 
 
 def k_means(inputs: Inputs) -> Iterator[Case]:
