@@ -1,5 +1,5 @@
 # @package _global_
-# A narrower context net, with the training that brings it level with classifier=context on histograms.
+# A narrower context net, with the training that makes it as good as classifier=context on histograms.
 classifier:
   _target_: scenecov.concepts.ContextNet
   width: 64
