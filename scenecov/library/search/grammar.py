@@ -8,6 +8,7 @@ clause = [place] ["no"] [amount] thing [amount] [place]
 from typing import NoReturn
 
 from scenecov.library.search.amounts import Amount
+from scenecov.library.search.areas import Place
 from scenecov.library.search.clauses import Clause, opposite
 from scenecov.library.search.conditions import Condition, Measure, Share, grouped
 from scenecov.library.search.lexicon import ADJECTIVES, ALL, ENDLESS
@@ -74,7 +75,9 @@ class Grammar:
             if self.peek() == closer and (items or closer == "end"):
                 return as_things(Lists(items, self.names, self.notices).pieces(), self.names, self.notices)
             if self.peek() == "end":
-                self.refuse('")"' if items else "something to look for")
+                if items:
+                    raise QueryError('Expected ")": a bracket is not closed.')
+                self.refuse("something to look for")
             items += self.items(_joint(kinds), items)
 
     def items(self, joint: str, before: list[Item]) -> list[Item]:
@@ -194,7 +197,18 @@ class Grammar:
             self.clauses.append(clause)
             self._mind_adjoining(clause)
             self.suffixes(clause)
+        clause.where = self._middle(clause.thing, clause.where)
         return clause
+
+    def _middle(self, thing: Token, where: Where | None) -> Where | None:
+        """A free word "in the middle" is in the centre. A concept is in the strip between the top and the bottom."""
+        if where is None or not where.is_loose:
+            return where
+        if isinstance(thing.value.term, Share):
+            self.notices.append('"the middle" is read as a strip from side to side. Or else write "in the centre".')
+            return where
+        strip, centre = Place.band("middle"), Place.of("middle", "middle")
+        return Where([centre if place == strip else place for place in where.places], where.either)
 
     def lacks(self, negation: Token | None) -> bool:
         """Take words such as "treeless" and "nobody", and say if there were any."""
@@ -203,7 +217,7 @@ class Grammar:
             if negation:
                 raise QueryError(f'"{negation.text}" before "{lack.text}" is hard to read. Say what must be there.')
             where = self.where()
-            clauses = [Clause(thing, "sign", where=where) for thing in lack.value]
+            clauses = [Clause(thing, "sign", where=self._middle(thing, where)) for thing in lack.value]
             condition = grouped([clause.condition(self.names, self.notices) for clause in clauses])
             self._lacks.append(Item("break", condition, (lack.span[0], self.found[self.at - 1].span[1])))
         return len(self._lacks) > count
@@ -278,12 +292,14 @@ class Grammar:
         if not (first := self.take("place", after=("link", "of"))):
             return None
         places, joints = list(first.value.places), {"or"} if first.value.either else set()
+        is_loose = first.value.is_loose
         while (ahead := self.past("comma", "and", "or")) and self.peek(ahead) == "place":
             if self.peek(self.past("article", "of", ahead=ahead + 1)) in _STARTS_A_CLAUSE:
                 break
             joints |= {self.peek(step) for step in range(ahead)}
             self.at += ahead + 1
             places += self.found[self.at - 1].value.places
+            is_loose |= self.found[self.at - 1].value.is_loose
         if {"and", "or"} <= joints:
             raise QueryError('Join places with "and" or with "or", not both.')
-        return Where(places, "or" in joints)
+        return Where(places, "or" in joints, is_loose)

@@ -6,7 +6,9 @@ from itertools import combinations
 
 from scenecov.library.search.conditions import Category, Condition, Group, Measure, Share, all_of
 from scenecov.library.search.facts import SHAPES, Shape, Taken, Yearly
+from scenecov.library.search.lexicon import singulars
 from scenecov.library.search.relations import Before, More, Relation, Together
+from scenecov.library.search.word_share import WordShare
 
 
 def why_never(condition: Condition | None) -> str | None:
@@ -29,10 +31,16 @@ def why_never(condition: Condition | None) -> str | None:
     return _too_much(parts)
 
 
+def _is_one_thing(first: Measure, second: Measure) -> bool:
+    if isinstance(first, WordShare) and isinstance(second, WordShare):
+        return bool(singulars(first.phrase) & singulars(second.phrase))
+    return first.label == second.label
+
+
 def _excludes(first: Condition, second: Condition) -> bool:
     if str(first) == f"not {second}":
         return True
-    if isinstance(first, Measure) and isinstance(second, Measure) and first.label == second.label:
+    if isinstance(first, Measure) and isinstance(second, Measure) and _is_one_thing(first, second):
         if first.place == second.place:
             return first.low >= second.high
         if second.place is None and first.place:

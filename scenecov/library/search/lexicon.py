@@ -1,5 +1,6 @@
 """The words of the query language. Those for numbers, places and dates are beside the code that reads them."""
 
+import re
 from typing import Any
 
 from scenecov.library.search.typed import MINUS, Phrase, forms, phrases, tokens
@@ -70,6 +71,13 @@ SHOWN_BY = {
 CALLED_OTHER = listed(
     "people, person, man, men, woman, women, child, children, animal, dog, cat, bird, cow, car, vehicle, boat"
 )
+# Concepts whose names mean something else in everyday speech.
+SPECIAL = (
+    dict.fromkeys(("field", "fields"), "golden or brown growth, where a green field is grass")
+    | dict.fromkeys(("trunk", "trunks"), "the trunks of trees")
+    | dict.fromkeys(("other", "others"), "whatever is no other concept, such as people, animals and things")
+)
+EVERYDAY = listed("field, fields, trunk, trunks")  # of those, the ones that free text can stand for
 # Two concepts that name one thing.
 COMPOUNDS = listed("flower field, grass field, snow field, rock field, sand road, water flower, foliage field")
 ADJECTIVES = listed(
@@ -104,7 +112,7 @@ _AMOUNTS = {
 _NEGATIONS = {
     "no": "no, not, zero, neither, never, non, don't, dont, doesn't, doesnt, isn't, isnt, aren't, arent, can't, "
     "cannot, wasn't, weren't, didn't, haven't, hasn't, shouldn't, won't, kein, keine, pas de",
-    "without": "without, w / o, w / out, with out, except, excepting, excluding, exclude, "
+    "without": "except for, without, w / o, w / out, with out, except, excepting, excluding, exclude, "
     "excl, minus, lacking, lack of, absence of, devoid of, free of, free from, clear of, empty of, other than, "
     "apart from, aside from, anything but, everything but, all but, instead of, rather than, avoid, avoiding, omit, "
     "ignore, hide, remove, skip, none with, none of, nothing with, away from, far from, "
@@ -130,20 +138,25 @@ _KINDS = {
     "i'd like, would like, please, do, does, did, contain, contains, include, includes, took, taken, anything, "
     "something, everything, every, ones, those, these, this, also, at all, visible, in sight, in view, anywhere, "
     "somewhere, in frame, in the frame, in the photo, in the picture, in the image, in the shot, of the frame, "
-    "of the photo, of the picture, of the image, in it, in them, on it, takes up, taking up, :",
-    "tie": "at, in, on, to, from, by, for, during, into, onto, upon, within",
+    "of the photo, of the picture, of the image, in it, in them, on it, takes up, taking up, :, "
+    "for me, searching for, search my photos for, that one time, that time, the time we, went",
+    "tie": "at, in, on, to, from, by, during, into, onto, upon, within",
+    "purpose": "for, suitable for, perfect for, ideal for, great for, good for, to use as, to use for, to use in, "
+    "to use on, use as, for use as, for use in, to put on, to print, to post, to add",
     "link": "over, under, beneath, underneath, behind, in front of, near, nearby, next to, close to, beside, "
     "alongside, along, among, amongst, amid, between, around, against, across, through, inside, inside of, outside of, "
     "towards, toward, atop, past, beyond, off, out of, after, before, via, "
     "looks like, look like, looking like, like a, like an",
-    "far": "in the background, in background, in the distance, into the distance, in the back, far away",
+    "far": "in the background, in background, in the distance, into the distance, in the back, far away, "
+    "close to camera, close to the camera",
     "more": "more, much more, a lot more, far more, way more",
     "less": "less, fewer, much less, a lot less, far less, way less",
     "than": "than",
     "together": "together",
     "category": "category, your category, partly category",
     "ranked": "ranked by",
-    "praise": "nice, good, beautiful, lovely, stunning, amazing, awesome, gorgeous, best, nicest, prettiest",
+    "praise": "nice, good, beautiful, lovely, stunning, amazing, awesome, gorgeous, best, nicest, prettiest, "
+    "most beautiful, most amazing, most stunning, high quality, good quality",
 }
 GRAMMAR: dict[Phrase, tuple[str, Any]] = (
     {phrase: (kind, None) for kind, words in _KINDS.items() for phrase in phrases(words)}
@@ -174,17 +187,25 @@ IDIOMS = (
     "city square, main square, times square, red square, vertical line, horizontal line, vertical stripe, "
     "horizontal stripe, vertical garden, panoramic view, raw fish, raw meat, video game, 4th of july, fourth of july, "
     "wide shot, facing the camera, looking at the camera, "
-    "new year, new year's eve, may day, sin city, little owl, little egret"
+    "new year, new year's eve, may day, sin city, little owl, little egret, hands free, non smoking, "
+) + ", ".join(
+    f"{verb} {way}{side}"
+    for verb in ("looking", "facing", "turning", "pointing")
+    for way in ("", "to the ")
+    for side in ("left", "right")
 )
 SAME_AS = {
-    "b & w, b / w, bw, bnw, black white, black / white, black n white, black & white": "black and white",
+    "b & w, b / w, bw, bnw, black white, black / white, black n white, black & white, blackandwhite, b n w": (
+        "black and white"
+    ),
+    "room for text, space for text": "empty space",
     "anybody, anyone, somebody, someone, ppl": "people",
 }
 # Where a query has one of these, its unknown words are of another language, and no typing errors.
 FOREIGN = listed(
     "ohne, mit, und, der, das, im, sans, avec, et, le, les, du, sur, sin, con, el, los, las, en, senza, sem, com"
 )
-NOBODY = "nobody, no one, noone, no body, not a soul, unpeopled, uncrowded"
+NOBODY = "nobody, no one, noone, no body, not a soul, unpeopled, uncrowded, nopeople"
 # What "-less" may follow, beside the words for concepts. Others are words of their own: homeless, wireless.
 LACKED = listed("people, person, car, sun, moon, star, window, boat, crowd, human, shadow")
 # What is "empty" when nobody is there, and of those, what has no cars either.
@@ -200,6 +221,29 @@ STUFF = listed(
     "ground, mud, moss, colour, color, blue, green, red, wall, floor, pavement, forest, beach"
 )
 COLOURS = listed("red, orange, yellow, green, blue, purple, pink, brown, black, white, grey, gray, gold, silver, teal")
+# Said of the whole photo, also where a thing follows; but what is often TWO_COLOURED is itself "black and white".
+STYLES = listed("black and white, monochrome, greyscale, grayscale, sepia")
+TWO_COLOURED = listed(
+    "cat, kitten, dog, puppy, puppies, cow, horse, rabbit, bird, stripe, tile, floor, pattern, dress, shirt, ball"
+)
+SINGULARS = {"people": "person", "men": "man", "women": "woman", "children": "child", "leaves": "leaf"}
+# Words in -s that describe the next word, or that are no plural of the word without it.
+PLURAL_MODIFIERS = listed("sports, christmas, tennis, bus, gas, news, canvas, cactus, lens, arts, farmers, clothes")
+OWN_PLURALS = listed("glasses, woods, shorts, greens, oranges")
+AFTER_A_NOUN = listed("nearby, present, whatsoever, outside, indoors, outdoors, up, down, out, asleep, crossing")
+_NO_PARTICIPLES = listed("building, morning, evening, spring, wedding, painting, ceiling, lightning, red, bed, shed")
+RELATIVES = listed(
+    "mom, mum, mommy, mummy, dad, daddy, grandma, grandpa, granny, grandad, nana, aunt, uncle, cousin, sister, "
+    "brother, wife, husband, son, daughter, niece, nephew, boyfriend, girlfriend"
+)
+COUNTS = "(?:couple|pair|trio|handful|dozens|hundreds|thousands) of|dozen|single|lone|solo|alone"  # a pattern
+OCCASIONS = listed("trip, vacation, holiday, honeymoon")
+# Names of places that take "the", or that the dictionary holds as common nouns too.
+PLACE_NAMES = listed(
+    "alps, andes, rockies, himalayas, dolomites, pyrenees, sahara, caribbean, mediterranean, netherlands, philippines, "
+    "maldives, bahamas, uk, usa, states, china, japan, turkey, wales, chile, brazil, morocco, jersey, "
+    "rome, berlin, france, america, boston, vegas, naples, carolina, manhattan, holland, york city"
+)
 # Verbs that only tie two things together. Before a preposition the first kind is dropped, the second always.
 POSTURES = listed(
     "sitting, standing, lying, laying, playing, walking, resting, posing, leaning, perched, parked, located, set, "
@@ -210,6 +254,7 @@ VERBS = listed(
     "wearing, holding, carrying, riding, eating, chasing, covering, overlooking, facing, meeting, meets, pulling, "
     "pushing, catching, throwing, feeding, hugging, using, wears, holds, rides, covers, fills, filling"
 )
+VERBS_WITH_FOR = listed("waiting, reaching, queuing, posing, fishing, hunting, begging, shopping, heading, caring")
 
 _NO_FACTS = "The index knows what a photo shows, its date and its shape, but not {}."
 REFUSED = {
@@ -235,6 +280,19 @@ REFUSED = {
         'Name what must be there, and with "no" what must not.'
     ),
 }
+
+
+def singulars(phrase: str) -> set[str]:
+    """It, and whatever it could be the plural of."""
+    start, space, word = phrase.rpartition(" ")
+    if word in OWN_PLURALS:
+        return {phrase}
+    regular = [re.sub(ending, stem, word) for ending, stem in (("(?<!s)s$", ""), ("(?<=[sxho])es$", ""), ("ies$", "y"))]
+    return {start + space + one for one in (word, SINGULARS.get(word, word), *regular)}
+
+
+def is_participle(word: str) -> bool:
+    return word.endswith(("ing", "ed")) and word not in _NO_PARTICIPLES
 
 
 def is_one_of(word: str, words: frozenset[str]) -> bool:

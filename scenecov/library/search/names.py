@@ -74,6 +74,18 @@ class Names:
         known += [word for phrase in [*self.table, *GRAMMAR] for word in phrase]
         return frozenset(" ".join([*known, *(self.words.common if self.words else ())]).split())
 
+    def is_expected(self, word: str) -> bool:
+        return word in self.expected or word.removesuffix("s") in self.expected
+
+    def is_common(self, phrase: str) -> bool:
+        common = self.words.common if self.words else ()
+        return any(one in common for one in lexicon.singulars(phrase))
+
+    def unglued(self, word: str) -> str:
+        """The common phrase of a hashtag such as "goldenhour", or else the word."""
+        common = self.words.common if self.words and word not in self.expected else ()
+        return next((phrase for phrase in common if phrase.replace(" ", "") == word), word)
+
     def free(self, phrase: str) -> WordShare:
         if self.words is None:
             self.refuse(phrase)

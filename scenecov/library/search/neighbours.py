@@ -31,6 +31,9 @@ class _Context:
             "far": self._far,
             "own": self._own,
             "of": self._of,
+            "purpose": self._purpose,
+            "fact": self._fact,
+            "name": self._name,
             "word": self._word,
         }
         for at, token in enumerate(self.found):
@@ -89,6 +92,9 @@ class _Context:
         before, after = self.near(-1), self.near(1)
         if token.text == "half" and after.kind == "word" and len(self._phrase_ahead()) > 1:
             return token._replace(kind="word")  # "half frozen lake"
+        if token.text == "minimal" and after.kind == "word" and not self._measures_next():
+            is_plural = after.text.endswith("s") or after.text in ("people", "text")
+            return None if is_plural else token._replace(kind="word")  # "minimal background"
         if token.value.unitless and after.kind not in _STARTS_A_THING:
             if token.text == "one":  # "the one with the dog"
                 return token._replace(kind="filler")
@@ -112,6 +118,43 @@ class _Context:
     def _far(self, token: Token) -> Token:
         return self._leave_out(token, "the index does not know how far away things are.")
 
+    def _purpose(self, token: Token) -> Token:
+        """What a photo is "for" is not in it. What someone is "waiting for" may be."""
+        count = 0
+        while self.near(count + 1).kind in ("article", "own"):
+            count += 1
+        start = count
+        while self.near(count + 1).kind in (*CONTENT, "photo") or self._is_another_purpose(count + 1):
+            count += 1
+        if token.text == "for" and (count == start or self.near(-1).text in lexicon.VERBS_WITH_FOR):
+            return token._replace(kind="tie")
+        words = self.found[self.at : self.at + count + 1]
+        self.found[self.at : self.at + count + 1] = [word._replace(kind="filler") for word in words]
+        whole = token._replace(text=" ".join(word.text for word in words))
+        return self._leave_out(whole, "it is read as a purpose, and not as a thing in the photo.")
+
+    def _is_another_purpose(self, offset: int) -> bool:
+        return self.near(offset).kind == "or" and self.near(offset + 1).kind in CONTENT
+
+    def _fact(self, token: Token) -> None:
+        if self.is_open and token.text.endswith("0s") and self.near(1).kind in CONTENT:  # "70s car"
+            self.notices.append(f'"{token.text}" is read as when the photo was taken. For a style, quote the phrase.')
+
+    def _name(self, token: Token) -> Token | None:
+        is_a_verb = token.text == "building" and self.near(1).kind == "article" and self.near(-1).kind != "article"
+        return token._replace(kind="link") if self.is_open and is_a_verb else None  # "kids building a snowman"
+
+    def _colour(self, token: Token) -> Token | None:
+        """A photo "in colour" is not black and white, and one with "no colour" is."""
+        lead = -2 if self.near(-1).text == "in" else -1
+        before, after = self.near(lead), self.near(1)
+        if after.kind in (*CONTENT, "of") or self.near(-1).kind in (*CONTENT, "amount", "of", "article"):
+            return None
+        if before.kind != "not":
+            return token._replace(kind="lack", value=["black and white"])
+        self.found[self.at + lead] = before._replace(kind="filler")
+        return token._replace(kind="fixed", value="black and white", span=(before.span[0], token.span[1]))
+
     def _own(self, token: Token) -> Token:
         phrase = self._phrase_ahead()
         if self.is_open and phrase and self.near(len(phrase) + 1).kind != "photo":
@@ -120,6 +163,8 @@ class _Context:
 
     def _word(self, token: Token) -> Token | None:
         before, after = self.near(-1), self.near(1)
+        if self.is_open and token.text in ("colour", "color"):
+            return self._colour(token)
         if token.text in lexicon.SCENERY:
             if before.kind not in CONTENT and after.kind == "of":  # "a view of the sea"
                 return token._replace(kind="filler")

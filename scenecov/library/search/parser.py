@@ -1,7 +1,8 @@
 """The query language. A query means what its writer meant, or is refused with the reason.
 
-The steps: ``typed`` splits the text, ``units`` finds names, ``scanner`` the grammar, ``context`` settles the doubtful
-words, ``things`` makes phrases of the rest, and ``grammar`` makes conditions.
+The steps: ``typed`` splits the text, ``units`` finds names, ``scanner`` the grammar, ``neighbours`` settles the
+doubtful words, ``things`` makes phrases of the rest, ``unseen`` takes out the names of places, ``grammar`` makes
+conditions, and ``doubts`` adds notices.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from itertools import accumulate
 
 from scenecov.library.search import typos
 from scenecov.library.search.conditions import Category, Condition, Group, Measure, Share, all_of, grouped, leaves
+from scenecov.library.search.doubts import doubts
 from scenecov.library.search.facts import Fact
 from scenecov.library.search.grammar import Grammar
 from scenecov.library.search.lexicon import FOREIGN, GRAMMAR
@@ -23,8 +25,9 @@ from scenecov.library.search.scanner import scan
 from scenecov.library.search.sentence import sentence, untested
 from scenecov.library.search.spelling import spell
 from scenecov.library.search.things import things
-from scenecov.library.search.typed import Span, Word, split, tokens
+from scenecov.library.search.typed import Span, Word, is_capitalised, split, tokens
 from scenecov.library.search.units import units
+from scenecov.library.search.unseen import without_unseen
 from scenecov.library.search.word_share import WordShare
 from scenecov.library.search.word_source import WordSource
 
@@ -130,13 +133,15 @@ class Language:
             raise QueryError(_TOO_LONG)
         notices: list[str] = []
         found, ranked_by = self._without_ranking(self._scan(text, words, notices))
-        found = things(settled(found, self.words is not None, notices), self.names)
+        found = things(settled(found, self.words is not None, notices), self.names, notices)
+        found, unseen = without_unseen(found, text, self.names, notices)
         grammar = Grammar(found, self.names, notices)
         pieces = grammar.query()
         is_for_all = not words or (any(token.kind == "photo" for token in found) and "all" in tokens(text))
-        if not (pieces or ranked_by or is_for_all):
-            raise QueryError(f"The query names nothing to look for. {self.names.listing()}")
-        ranked_by = ranked_by or sentence(grammar.clauses)
+        if not (pieces or ranked_by or unseen or is_for_all):
+            raise QueryError(f"The query names nothing to look for. {' '.join(notices) or self.names.listing()}")
+        ranked_by = ranked_by or sentence(grammar.clauses, unseen)
+        notices += doubts(grammar.clauses, text, self.names)
         notices += [] if ranked_by else untested(grammar.clauses)
         parts = all_of(grouped([piece.condition for piece in pieces])) if pieces else ()
         content = [part for part in parts if not is_filter(part)]
@@ -149,19 +154,15 @@ class Language:
     def _scan(self, text: str, words: list[Word], notices: list[str]) -> list[Token]:
         """Only words that mean nothing yet are looked up, so most queries never load the dictionary."""
         found = scan(units(words, self.names), notices)
-        unknown = {token.span for token in found if token.kind == "word" and not self._is_expected(token.text)}
+        unknown = {token.span for token in found if token.kind == "word" and not self.names.is_expected(token.text)}
         if self.words and any(word.text in FOREIGN for word in words):
             return found
         fixed = [self._corrected(text, word, notices) if word.span in unknown else word for word in words]
         return found if fixed == words else scan(units(fixed, self.names), notices)
 
-    def _is_expected(self, word: str) -> bool:
-        return word in self.names.expected or word.removesuffix("s") in self.names.expected
-
     def _corrected(self, text: str, word: Word, notices: list[str]) -> Word:
         typed = text[slice(*word.span)]
-        if self.words and typed.istitle() and not text.istitle() and text[: word.span[0]].strip():
-            notices.append(f'"{typed}" is judged by its look alone. The index knows no names and no GPS positions.')
+        if self.words and is_capitalised(text, word.span):
             return word
         meant = typos.corrected(word.text, self.names.expected, any_word=self.words is not None)
         if meant is None:

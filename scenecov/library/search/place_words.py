@@ -29,6 +29,7 @@ class Where(NamedTuple):
 
     places: list[Place]
     either: bool = False
+    is_loose: bool = False  # it says "the middle" with no size, which may be the centre or a strip
 
 
 _SEVERAL = {
@@ -88,4 +89,5 @@ def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool)
     is_in_a_phrase = is_free_text(after) or (after_word and sides == ["centre"])  # "upper deck", "city centre"
     if is_bare and is_in_a_phrase and match["sides"] != "foreground ":
         return None
-    return Found("place", Where([_place(sides, match["size"])]), length(match))
+    is_loose = sides == ["middle"] and not match["size"]
+    return Found("place", Where([_place(sides, match["size"])], is_loose=is_loose), length(match))

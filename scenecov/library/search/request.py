@@ -76,6 +76,7 @@ class Request:
         facts = all_of(grouped([*typed.filters, *filters.dates])) if typed.filters or filters.dates else ()
         self.query = replace(typed, condition=grouped(content) if content else None, filters=facts)
         self.everything = grouped([*content, *facts]) if content or facts else None
+        self._notices: list[str] = []
         self._facts = [leaf for leaf in leaves(self.everything) if isinstance(leaf, Fact)]
         if any(isinstance(fact, Shape) for fact in self._facts):
             snapshot.add_shapes()
@@ -87,7 +88,14 @@ class Request:
         wants_ordinary = by_words and not sentence and condition is not None and asks_for_nothing(condition)
         phrases = list(dict.fromkeys(leaf.phrase for leaf in leaves(condition) if isinstance(leaf, WordShare)))
         if source and (phrases or sentence or wants_ordinary):
-            source.prepare(phrases, ORDINARY if wants_ordinary else sentence)
+            try:
+                source.prepare(phrases, ORDINARY if wants_ordinary else sentence)
+            except InputError as error:
+                if not sentence or self.everything is None:
+                    raise
+                source.prepare(phrases)
+                self._notices.append(f'"{sentence}" did not rank these photos. {error}')
+                return condition
         if source and sentence:
             return Preferred(condition, partial(source.agreement, sentence), SENTENCE_WEIGHT)
         return Preferred(condition, self._ordinary, ORDINARY_WEIGHT) if wants_ordinary else condition
@@ -104,7 +112,7 @@ class Request:
         matches.total = total
         folders = f"in {listing(self.filters.places)}" if self.filters.places else ""
         matches.reading = "; ".join(filter(None, [str(self.query), folders]))
-        matches.notices += self.query.notices
+        matches.notices += [*self.query.notices, *self._notices]
         if never:
             matches.notices.append(f"This can never match: {never}.")
         else:

@@ -9,16 +9,16 @@ from scenecov.library.search.word_share import WordShare
 _SPOKEN = (*TIES, "article", "and", "or", "relation")
 
 
-def sentence(clauses: list[Clause]) -> str:
-    """Nothing, unless such words tie two wanted things, and one thing is free text."""
+def sentence(clauses: list[Clause], unseen: str) -> str:
+    """Nothing, unless there are ``unseen`` words to end it, or such words tie two wanted things, one of them free."""
     wanted = [c for c in clauses if not c.is_limited and not isinstance(c.thing.value.term, OwnCategory)]
     is_tied = any(token.kind in TIES for clause in wanted[1:] for token in _lead(clause))
-    if not is_tied or not any(isinstance(clause.thing.value.term, WordShare) for clause in wanted):
+    if not unseen and not (is_tied and any(isinstance(clause.thing.value.term, WordShare) for clause in wanted)):
         return ""
-    words = [wanted[0].thing.text]
+    words = [clause.thing.text for clause in wanted[:1]]
     for clause in wanted[1:]:
         words += [" ".join(token.text for token in _lead(clause)) or "and", clause.thing.text]
-    return " ".join(words)
+    return " ".join([*words, unseen]).strip().replace(" w / ", " with ")
 
 
 def _lead(clause: Clause) -> list[Token]:

@@ -10,6 +10,8 @@ from scenecov.library.search.line import Token
 from scenecov.library.search.names import Meaning, Names
 from scenecov.library.search.neighbours import CONTENT
 from scenecov.library.search.query_error import QueryError
+from scenecov.library.search.runs import listed_in, said
+from scenecov.library.search.word_share import WordShare
 
 THINGS = ("thing", "exact thing")
 _INNER = ("of", "is", "are", "that", "which", "who", "very", "really", "a", "an", "the")
@@ -18,8 +20,9 @@ _VIEWPOINTS = lexicon.listed(
 )
 
 
-def _said(token: Token) -> str:
-    return token.value if token.kind == "fixed" else token.text
+def is_free(token: Token) -> bool:
+    """Whether it is free text that is not in quotes."""
+    return token.kind == "thing" and isinstance(token.value.term, WordShare)
 
 
 def _is_users(token: Token) -> bool:
@@ -55,9 +58,9 @@ def _run_end(found: list[Token], start: int, is_open: bool) -> int:
 
 def _is_list_of_names(run: list[Token]) -> bool:
     """As "sky water" is, and "snowy road" and "flower field" are not."""
-    said = " ".join(token.text for token in run)
+    text = " ".join(token.text for token in run)
     is_described = any(token.text in lexicon.ADJECTIVES for token in run[:-1])
-    return all(token.kind == "name" for token in run) and not is_described and not is_one_of(said, lexicon.COMPOUNDS)
+    return all(token.kind == "name" for token in run) and not is_described and not is_one_of(text, lexicon.COMPOUNDS)
 
 
 def _phrases(run: list[Token]) -> list[list[Token]]:
@@ -72,8 +75,8 @@ def _phrases(run: list[Token]) -> list[list[Token]]:
 
 
 class _Things:
-    def __init__(self, found: list[Token], names: Names) -> None:
-        self.found, self.names, self.made = found, names, list[Token]()
+    def __init__(self, found: list[Token], names: Names, notices: list[str]) -> None:
+        self.found, self.names, self.notices, self.made = found, names, notices, list[Token]()
 
     def read(self) -> list[Token]:
         at, is_open = 0, self.names.words is not None
@@ -81,7 +84,7 @@ class _Things:
             token, end = self.found[at], at + 1
             if token.kind in CONTENT:
                 end = _run_end(self.found, at, is_open)
-                self._add_run(self._without_empty(self.found[at:end]), end)
+                self._add_list(self.found[at:end], end)
             elif token.kind == "quoted":
                 meaning = Meaning(self.names.free(token.value)) if is_open else self.names.meaning(token.value)
                 self.made.append(self._thing([token], meaning)._replace(kind="exact thing", text=token.value))
@@ -92,10 +95,37 @@ class _Things:
             else:
                 self.made.append(token)
             at = end
+        if any(map(is_free, self.made)):
+            return [self._everyday(at) for at in range(len(self.made))]
         return self.made
 
+    def _everyday(self, at: int) -> Token:
+        """Beside free text, as in "sheep in a field", a field is any field. With an amount it is still the concept."""
+        token = self.made[at]
+        if token.kind != "thing" or token.text not in lexicon.EVERYDAY or token.value.is_users:
+            return token
+        before = [other.kind for other in self.made[:at] if other.kind != "of"][-1:]
+        after = [other.kind for other in self.made[at + 1 :] if other.kind != "("][:1]
+        return token if "amount" in before + after else token._replace(value=Meaning(self.names.free(token.text)))
+
+    def _add_list(self, run: list[Token], end: int) -> None:
+        """With the commas that were left out, and in brackets if it is one of some choices."""
+        before = [token.kind for token in self.made if token.kind not in ("of", "filler", "article")][-1:]
+        is_measured = before in (["not"], ["amount"]) or (before == ["or"] and self._is_in_a_list_of_no())
+        parts = listed_in(run, is_measured, self.names, self.notices) if self.names.words else [run]
+        is_a_choice = len(parts) > 1 and before == ["or"] and not is_measured
+        self.made += [Token("(", None, "", run[0].span)] * is_a_choice
+        for number, part in enumerate(parts):
+            self.made += [Token("break" if before == ["or"] else "comma", None, "", part[0].span)] * (number > 0)
+            self._add_run(self._without_empty(part), end)
+        self.made += [Token(")", None, "", run[-1].span)] * is_a_choice
+
+    def _is_in_a_list_of_no(self) -> bool:
+        kinds = [token.kind for token in self.made if token.kind not in (*THINGS, "or", "comma", "amount", "article")]
+        return kinds[-1:] == ["not"]
+
     def _thing(self, phrase: list[Token], meaning: Meaning) -> Token:
-        text = " ".join(map(_said, phrase))
+        text = " ".join(map(said, phrase))
         if isinstance(meaning.term, Category) and self.names.words is None:
             meaning = meaning._replace(term=replace(meaning.term, word=text))
         return Token("thing", meaning, text, (phrase[0].span[0], phrase[-1].span[1]))
@@ -124,7 +154,7 @@ class _Things:
 
     def _add_run(self, run: list[Token], end: int) -> None:
         if self.names.words is None:
-            things = [self._thing([t], t.value if t.kind == "name" else self.names.meaning(_said(t))) for t in run]
+            things = [self._thing([t], t.value if t.kind == "name" else self.names.meaning(said(t))) for t in run]
         else:
             things = [
                 self._open_thing(phrase) for phrase in _phrases(self._viewpoint(run) + run + self._noun(run, end))
@@ -138,7 +168,8 @@ class _Things:
     def _open_thing(self, phrase: list[Token]) -> Token:
         if len(phrase) == 1 and phrase[0].kind == "name":
             return self._thing(phrase, phrase[0].value)
-        return self._thing(phrase, Meaning(self.names.free(" ".join(map(_said, phrase)))))
+        text = self.names.unglued(" ".join(map(said, phrase)))
+        return self._thing(phrase, Meaning(self.names.free(text)))._replace(text=text)
 
     def _viewpoint(self, run: list[Token]) -> list[Token]:
         """Take back a preposition that has no thing before it, since it is part of this one: "inside a church"."""
@@ -164,6 +195,6 @@ class _Things:
         return []
 
 
-def things(found: list[Token], names: Names) -> list[Token]:
+def things(found: list[Token], names: Names, notices: list[str]) -> list[Token]:
     """The tokens, with a "thing" for each phrase. "adjoins" stands between two that no word parts."""
-    return _Things(found, names).read()
+    return _Things(found, names, notices).read()

@@ -83,6 +83,11 @@ def split(text: str) -> list[Word]:
     return words
 
 
+def is_capitalised(text: str, span: Span) -> bool:
+    """Whether a capital marks these words as a name: one does not at the start, or where all words have one."""
+    return text[slice(*span)].istitle() and not text.istitle() and bool(text[: span[0]].strip())
+
+
 def is_hyphen(words: list[Word], at: int) -> bool:
     """Whether this is the hyphen of a word like "close-up"."""
     if words[at].text != "-" or not 0 < at < len(words) - 1:

@@ -5,7 +5,10 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
+from scenecov.library.search.lexicon import singulars
+
 _FREQUENT = 300  # uses in the dictionary's corpus: a rarer word is never what a typing error is taken for
+_RARER = 0.02  # of a word's uses: a plural that is rarer still, such as "Londons", does not count
 _LONG = 6  # letters: in a shorter word, one wrong letter too often makes a word of another language
 _BRITISH = [("our", "or"), (r"(?<=ent|eat|met|fib)re", "er"), (r"ll(?=ed|ing|er)", "l"), (r"is(?=e|ing|ation)", "iz")]
 
@@ -20,6 +23,14 @@ def _dictionary() -> Any:
 def is_english(word: str) -> bool:
     spellings = [word, word.removesuffix("'s"), *(re.sub(british, american, word) for british, american in _BRITISH)]
     return bool(_dictionary().known(spellings))
+
+
+def is_inflected(word: str) -> bool:
+    """Whether it has a plural, is one, or is a form of a verb, as the name of a place is not."""
+    dictionary = _dictionary()
+    others = (singulars(word) | {f"{word}s", f"{word}es", re.sub("y$", "ies", word)}) - {word}
+    is_plural_or_has_one = any(dictionary[other] > dictionary[word] * _RARER for other in others)
+    return is_plural_or_has_one or (word.endswith("ing") and is_english(word.removesuffix("ing")))
 
 
 def _is_slip(typed: str, meant: str) -> bool:

@@ -16,6 +16,7 @@ _FIXED: dict[Phrase, tuple[str, Any]] = (
     {form: ("fixed", " ".join(form)) for phrase in phrases(lexicon.IDIOMS) for form in forms(phrase)[:2]}
     | {phrase: ("fixed", meant) for words, meant in lexicon.SAME_AS.items() for phrase in phrases(words)}
     | {phrase: ("lack", ["people"]) for phrase in phrases(lexicon.NOBODY)}
+    | dict.fromkeys(phrases("each other, one another"), ("filler", None))
 )
 # Words that stay grammar when only hyphens join them, as in "lower-left" and "two-thirds".
 _JOINABLE = {
@@ -86,7 +87,10 @@ class _Units:
             return None
         chain, nouns = self._chain(at), lexicon.NOUNS - {"leaf"} | lexicon.LACKED | self.names.concepts.keys()
         if len(chain) > 1 and chain[-1] in ("free", "less"):
-            return Found("lack", [" ".join(chain[:-1])], len(chain))
+            lacked = " ".join(chain[:-1])
+            is_visible = lexicon.is_one_of(lacked, nouns) or self.names.is_common(lacked)  # as gluten is not
+            is_lack = (is_visible or self.names.words is None) and chain not in _FIXED
+            return Found("lack", [lacked], len(chain)) if is_lack else None
         word, after = self.texts[at], self.texts[at + 1 : at + 3]
         if after[:1] == ("free",) and after[1:] not in (("of",), ("from",)) and lexicon.is_one_of(word, nouns):
             return Found("lack", [word], 2)
