@@ -204,6 +204,35 @@ BY_AN_OPEN_MODEL = """
     moutains, ligthouse, "moutains" => "mountains", "lighthouse", "moutains"
     pika, quokka, fjord, harbour => "pika", "quokka", "fjord", "harbour"
     hund, bokeh, Mountian => "hund", "bokeh", "mountian"
+    no cars no people street => no "cars", no "people", "street"
+    no clouds blue sky => no "clouds", "blue sky"
+    no cars or people street => no "cars", no "people", "street"
+    lots of people beach => lots of "people", "beach"
+    no street lamps; no sports cars; no people walking => no "street lamps", no "sports cars", no "people walking"
+    b&w street, monochrome forest => "black and white", "street", "monochrome", "forest"
+    black and white portraits => "black and white", "portraits"
+    black and white cat => "black and white cat"
+    cat or sepia dog => ("cat" or ("sepia", "dog"))
+    street in colour => "street", no "black and white"
+    color street photos => no "black and white", "street"
+    no colour, autumn colour => "black and white", "autumn colour"
+    sheep in a field, man in trunks => "sheep", "field", "man", "trunks"
+    sheep, lots of field, tree trunks => "sheep", lots of field, trunks
+    rock concert, road trip, water bottle => "rock concert", "road trip", "water bottle"
+    kids building a snowman, dogs looking at each other => "kids", "snowman", "dogs"
+    dog in the middle, sky in the middle => "dog" in the centre, sky in the middle third
+    dog in the middle third, cat centered => "dog" in the middle third, "cat" in the centre
+    man looking left => "man looking left"
+    empty space on the right for text => "empty space" in the right third
+    sunset for my website, lake as a wallpaper => "sunset", "lake"
+    waiting for the bus, except for dogs => "waiting", "bus", no "dogs"
+    old church in italy => "old church"
+    our trip to Lake Como, castle in the alps or scotland => "castle"
+    woman in bikini, church in "italy" => "woman", "bikini", "church", "italy"
+    gluten-free cake, car-free street => "gluten-free cake", no "car", "street"
+    hey I want to see some pictures of boats => "boats"
+    most beautiful sunset, minimal background => "sunset", "minimal background"
+    #goldenhour #blackandwhite => "golden hour", "black and white"
 """
 
 
@@ -219,6 +248,9 @@ def test_what_an_open_model_reads(query, spelled):
         sunset over the sea in 2019, without people => sunset over the sea
         man with no hat riding a horse => man riding a horse
         city at night with lots of sky => city at night with sky
+        old church in rome, italy => old church in rome, italy
+        photos from Iceland => from iceland
+        dog for my blog =>
         dog, beach =>
         dog on the left =>
         sky over water =>
@@ -240,6 +272,23 @@ def test_the_sentence_that_helps_to_rank(query, sentence):
         (OPEN, "summer 2019", "northern hemisphere"),
         (OPEN, "no people on the beach", '"beach" must be there'),
         (OPEN, "waterfall in Iceland", "no GPS"),
+        (OPEN, "old church in italy", "no GPS"),
+        (OPEN, "beach not in spain", "no GPS"),
+        (OPEN, "asdfghjkl", "not a known English word"),
+        (OPEN, "no people beach", '"beach" must be there'),
+        (OPEN, "forest no path fog", "as one thing"),
+        (OPEN, "people dog sunset", "put commas between"),
+        (OPEN, "cars that aren't red", "in the whole photo"),
+        (OPEN, "black and white cat", 'the colours of "cat". For the photo'),
+        (OPEN, "black and white street", "a photo with no colour"),
+        (CLOSED, "a field", "golden or brown"),
+        (CLOSED, "sky in the middle", "strip"),
+        (CLOSED, "snow for a wallpaper", "purpose"),
+        (OPEN, "sugar-free", "free of"),
+        (OPEN, "a couple of people on a bench", "does not count"),
+        (OPEN, "many birds", "does not count"),
+        (OPEN, "mom's birthday party", "who is who"),
+        (OPEN, "70s car", "when the photo was taken"),
         (OPEN, "my dog", "tell yours"),
         (OPEN, "portrait", "portrait orientation"),
     ],
@@ -255,6 +304,8 @@ REFUSED = """
     50-20% sky => lower end
     sky or => "or"
     (sky => Expected "\\)"
+    ((sky) => not closed
+    good for printing => purpose
     sky) => Expected
     no => Expected something
     photos => names nothing
@@ -316,6 +367,7 @@ PIECES = [
     *"to between top left middle half third above below more than together on of the riding treeless empty".split(),
     *["20%", "0%", "100%", "2%", "10-30%", "hardly any", "at the top", "in the left 20%", "on both sides", "nobody"],
     *["2019", "June", "before 2015", "last summer", "vertical", "panorama", "category coast", "left of", "\u00b2"],
+    *["b&w", "in colour", "in italy", "for", "a field", "in the middle", "people"],
 ]
 
 
@@ -373,6 +425,10 @@ def test_what_a_name_already_means():
     [
         ("sky, no sky", True),
         ("dog, no dog", True),
+        ("cat, no cats", True),
+        ("puppies, no puppy", True),
+        ("person, no people", True),
+        ("glasses, no glass", False),
         ("sky > 40%, sky < 30%", True),
         ("no sky, lots of sky at the top", True),
         ("mostly sky and mostly water and mostly sand", True),

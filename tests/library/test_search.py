@@ -72,6 +72,19 @@ def test_the_sentence_ranks_and_does_not_choose(library, words):
     assert words.prepared[-1] == (["dog"], preferences.ORDINARY)
 
 
+def test_without_the_text_tower_the_sentence_does_not_rank(library, words, monkeypatch):
+    def prepare(phrases, sentence=""):
+        if sentence or "quokka" in phrases:
+            raise InputError("No network.")
+
+    monkeypatch.setattr(words, "prepare", prepare)
+    found = library.search("sky over the sea", k=99)
+    assert found == library.search("sky, sea", k=99) != [] and "did not rank" in found.notices[0]
+    for query in ("quokka by the sea", 'ranked by "the sea"'):
+        with pytest.raises(InputError, match="No network"):
+            library.search(query)
+
+
 def test_a_query_that_can_never_match_says_why(library):
     found = library.search("sky, no sky")
     assert (found, found.total) == ([], 0) and "no photo has both sky (2% or more) and no sky" in found.notices[0]

@@ -90,8 +90,8 @@ NOUNS = listed(", ".join([*NARROWER, *NARROWER.values(), *CATEGORIES, *CATEGORIE
 _AMOUNTS = {
     "any, at least one, one or more, several, multiple": (TRACE, ENDLESS),
     "some": (SOME, ENDLESS),
-    "lots, lot of, a lot, lotsa, loads, plenty, tons, heaps, masses, a great deal, much, many, full of, filled with, "
-    "packed with, everywhere": (LOTS, ENDLESS),
+    "lots, lots and lots, lot of, a lot, lotsa, loads, plenty, tons, heaps, masses, a great deal, much, many, "
+    "full of, filled with, packed with, everywhere": (LOTS, ENDLESS),
     "mostly, most, majority, mainly, largely, predominantly, dominated by, dominates, dominating, dominant": (
         MOSTLY,
         ENDLESS,
@@ -139,10 +139,11 @@ _KINDS = {
     "something, everything, every, ones, those, these, this, also, at all, visible, in sight, in view, anywhere, "
     "somewhere, in frame, in the frame, in the photo, in the picture, in the image, in the shot, of the frame, "
     "of the photo, of the picture, of the image, in it, in them, on it, takes up, taking up, :, "
-    "for me, searching for, search my photos for, that one time, that time, the time we, went",
+    "for me, searching for, search my photos for, that one time, that time, the time we, went, "
+    "hey, hi, hello, thanks, to see, to find, let me see, help me find",
     "tie": "at, in, on, to, from, by, during, into, onto, upon, within",
     "purpose": "for, suitable for, perfect for, ideal for, great for, good for, to use as, to use for, to use in, "
-    "to use on, use as, for use as, for use in, to put on, to print, to post, to add",
+    "to use on, use as, for use as, for use in, to put on, to print, to post, to add, as",
     "link": "over, under, beneath, underneath, behind, in front of, near, nearby, next to, close to, beside, "
     "alongside, along, among, amongst, amid, between, around, against, across, through, inside, inside of, outside of, "
     "towards, toward, atop, past, beyond, off, out of, after, before, via, "
@@ -186,7 +187,7 @@ IDIOMS = (
     "four wheel drive, formula 1, formula one, route 66, rule of thirds, bird hide, town square, market square, "
     "city square, main square, times square, red square, vertical line, horizontal line, vertical stripe, "
     "horizontal stripe, vertical garden, panoramic view, raw fish, raw meat, video game, 4th of july, fourth of july, "
-    "wide shot, facing the camera, looking at the camera, "
+    "wide shot, facing the camera, looking at the camera, looking at camera, "
     "new year, new year's eve, may day, sin city, little owl, little egret, hands free, non smoking, "
 ) + ", ".join(
     f"{verb} {way}{side}"
@@ -198,6 +199,7 @@ SAME_AS = {
     "b & w, b / w, bw, bnw, black white, black / white, black n white, black & white, blackandwhite, b n w": (
         "black and white"
     ),
+    "overhead shot, overhead view, overhead photo": "top view",
     "room for text, space for text": "empty space",
     "anybody, anyone, somebody, someone, ppl": "people",
 }
@@ -254,6 +256,7 @@ VERBS = listed(
     "wearing, holding, carrying, riding, eating, chasing, covering, overlooking, facing, meeting, meets, pulling, "
     "pushing, catching, throwing, feeding, hugging, using, wears, holds, rides, covers, fills, filling"
 )
+USES = listed("background, backdrop, wallpaper, screensaver, cover, banner, header, poster, print, postcard")
 VERBS_WITH_FOR = listed("waiting, reaching, queuing, posing, fishing, hunting, begging, shopping, heading, caring")
 
 _NO_FACTS = "The index knows what a photo shows, its date and its shape, but not {}."

@@ -90,6 +90,8 @@ class _Context:
 
     def _amount(self, token: Token) -> Token | None:
         before, after = self.near(-1), self.near(1)
+        if token.text in ("some", "few", "several") and after.kind == "photo":  # "some photos of boats"
+            return token._replace(kind="filler")
         if token.text == "half" and after.kind == "word" and len(self._phrase_ahead()) > 1:
             return token._replace(kind="word")  # "half frozen lake"
         if token.text == "minimal" and after.kind == "word" and not self._measures_next():
@@ -128,6 +130,8 @@ class _Context:
             count += 1
         if token.text == "for" and (count == start or self.near(-1).text in lexicon.VERBS_WITH_FOR):
             return token._replace(kind="tie")
+        if token.text == "as" and not is_one_of(self.near(count).text, lexicon.USES):  # "dressed as a pirate"
+            return token._replace(kind="word" if count == 0 else "tie")
         words = self.found[self.at : self.at + count + 1]
         self.found[self.at : self.at + count + 1] = [word._replace(kind="filler") for word in words]
         whole = token._replace(text=" ".join(word.text for word in words))
@@ -148,7 +152,8 @@ class _Context:
         """A photo "in colour" is not black and white, and one with "no colour" is."""
         lead = -2 if self.near(-1).text == "in" else -1
         before, after = self.near(lead), self.near(1)
-        if after.kind in (*CONTENT, "of") or self.near(-1).kind in (*CONTENT, "amount", "of", "article"):
+        describes_the_next = after.kind in (*CONTENT, "of") and self.near(len(self._phrase_ahead()) + 1).kind != "photo"
+        if describes_the_next or self.near(-1).kind in (*CONTENT, "amount", "of", "article"):
             return None
         if before.kind != "not":
             return token._replace(kind="lack", value=["black and white"])

@@ -64,6 +64,8 @@ def _place(sides: list[str], size: str | None) -> Place:
 
 def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool) -> Found | None:
     """``is_free_text`` tells whether some text starts with it; ``after_word`` says that some ends before ``rest``."""
+    if starts("(?:centred|centered) ", rest):
+        return Found("place", Where([Place.of("middle", "middle")]), 1)
     if match := starts(_PART_OF_A_THING, rest):
         return Found("link", None, length(match))
     for pattern, where in _SEVERAL.items():

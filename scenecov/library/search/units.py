@@ -17,6 +17,7 @@ _FIXED: dict[Phrase, tuple[str, Any]] = (
     | {phrase: ("fixed", meant) for words, meant in lexicon.SAME_AS.items() for phrase in phrases(words)}
     | {phrase: ("lack", ["people"]) for phrase in phrases(lexicon.NOBODY)}
     | dict.fromkeys(phrases("each other, one another"), ("filler", None))
+    | dict.fromkeys(phrases("full colour, full color"), ("lack", ["black and white"]))
 )
 # Words that stay grammar when only hyphens join them, as in "lower-left" and "two-thirds".
 _JOINABLE = {
