@@ -21,7 +21,7 @@ class FakeWords:
 
     def chances(self, phrase, segment, least, place):
         """Even odds at ``least``, or at 1% for being there at all."""
-        return 1 / (1 + np.exp(-50 * (self.shares(phrase, segment, place) - (least or 0.01)).clip(-1, 1) * 1.5))
+        return 1 / (1 + np.exp(-150 * (self.shares(phrase, segment, place) - (least or 0.01)).clip(-0.5, 0.5)))
 
     def expected(self, key, chances, enough):
         return enough

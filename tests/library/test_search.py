@@ -55,7 +55,7 @@ def test_free_words_are_searched_painted_and_explained(library, words):
     assert {m.id for m in found} >= {m.id for m in library.search("lots of water", k=99)} != set()
     assert [(reading, met, value.partition(";")[0]) for reading, met, value in found[0].reasons] == [
         ('lots of "sea" (30% or more)', True, f"{found[0].concepts['water']:.1%}"),
-        ('no "dog"', True, "0.0%"),
+        ('no "dog"', True, "82% sure"),
     ]
     painted = library.search(layout={(9, 0): "Sea", (9, 1): "sea"})
     assert painted[0].reasons[0][:2] == ('"sea" 25% or more in its painted regions', True)
