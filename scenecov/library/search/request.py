@@ -27,7 +27,7 @@ from scenecov.library.search.preferences import (
 )
 from scenecov.library.search.ranking import Hit, Target, rank, single
 from scenecov.library.search.snapshot import Snapshot
-from scenecov.library.search.word_share import WordShare
+from scenecov.library.search.word_share import STRICT, WordShare
 from scenecov.library.store import Store
 from scenecov.library.store.columns import Segment
 from scenecov.library.store.photo_table import StoredPhoto
@@ -117,8 +117,19 @@ class Request:
             matches.notices.append(f"This can never match: {never}.")
         else:
             matches.notices += unknown_notices(self.snapshot, in_places, self._facts)
-        matches.notices += thumbnail_notices(matches)
+        matches.notices += [*self._doubts(hits[offset:]), *thumbnail_notices(matches)]
         return matches
+
+    def _doubts(self, hits: Sequence[Hit]) -> list[str]:
+        """Where few photos match, doubtful ones are listed too. A list of paths would not show that."""
+        notices = []
+        for part in all_of(self.query.condition) if hits else ():
+            if isinstance(part, WordShare) and part.cut_off() < STRICT:
+                segments = {id(hit.segment): hit.segment for hit in hits}
+                chances = {key: part.chances(segment) for key, segment in segments.items()}
+                if any(chances[id(hit.segment)][hit.place] < STRICT for hit in hits):
+                    notices.append(f"Few photos surely show {part.label}, so doubtful ones are listed too.")
+        return notices
 
     def _rank(self, allowed: list[Array], target: Target | None, count: int, expand: bool) -> tuple[list[Hit], int]:
         condition = self._prepared(by_words=target is None)
