@@ -212,6 +212,9 @@ BY_AN_OPEN_MODEL = """
     b&w street, monochrome forest => "black and white", "street", "monochrome", "forest"
     black and white portraits => "black and white", "portraits"
     black and white cat => "black and white cat"
+    trees on both sides of the road => "trees" in the left third, "trees" in the right third, road
+    beach thats sunny, no tourists pls => "beach", "sunny", no "tourists"
+    blosoom, folliage => "blossom", foliage
     cat or sepia dog => ("cat" or ("sepia", "dog"))
     street in colour => "street", no "black and white"
     color street photos => no "black and white", "street"
@@ -285,6 +288,7 @@ def test_the_sentence_that_helps_to_rank(query, sentence):
         (CLOSED, "sky in the middle", "strip"),
         (CLOSED, "snow for a wallpaper", "purpose"),
         (OPEN, "sugar-free", "free of"),
+        (OPEN, "stall full of fruit and veg", 'that of "fruit" alone'),
         (OPEN, "a couple of people on a bench", "does not count"),
         (OPEN, "many birds", "does not count"),
         (OPEN, "mom's birthday party", "who is who"),

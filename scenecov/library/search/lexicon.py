@@ -140,6 +140,7 @@ _KINDS = {
     "somewhere, in frame, in the frame, in the photo, in the picture, in the image, in the shot, of the frame, "
     "of the photo, of the picture, of the image, in it, in them, on it, takes up, taking up, :, "
     "for me, searching for, search my photos for, that one time, that time, the time we, went, "
+    "that's, thats, theres, whats, they're, pls, plz, thx, thank you, "
     "hey, hi, hello, thanks, to see, to find, let me see, help me find",
     "tie": "at, in, on, to, from, by, during, into, onto, upon, within",
     "purpose": "for, suitable for, perfect for, ideal for, great for, good for, to use as, to use for, to use in, "

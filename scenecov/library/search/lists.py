@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scenecov.library.search.clauses import Clause
 from scenecov.library.search.conditions import Category, Condition, Measure, all_of, grouped
 from scenecov.library.search.facts import Dated
-from scenecov.library.search.lexicon import ALL, MOSTLY
+from scenecov.library.search.lexicon import ALL, LOTS, MOSTLY
 from scenecov.library.search.names import Names
 from scenecov.library.search.query_error import QueryError
 from scenecov.library.search.relations import Relation, Together
@@ -60,6 +60,7 @@ class Lists:
         pieces, start = list[Piece](), 0
         while start < len(self.items):
             condition, end = self._sum(start) or self._none_of(start) or self._choice(start)
+            self._mind_a_shared_amount(end)
             span = self.items[start].span[0], self.items[end - 1].span[1]
             while pieces and pieces[-1].span[1] > span[0]:  # as "sky, but not at the top" has one thing for both
                 before = pieces.pop()
@@ -67,6 +68,20 @@ class Lists:
             pieces.append(Piece(condition, span))
             start = end
         return pieces
+
+    def _mind_a_shared_amount(self, at: int) -> None:
+        """In "lots of fruit and veg", the amount could be that of both."""
+        if self._joint(at) != "and" or not _is_bare(self.items[at]):
+            return
+        first, second = self.items[at - 1].what, self.items[at].what
+        if not isinstance(first, Clause) or not first.amount or first.amount.figures or first.amount.low < LOTS:
+            return
+        assert isinstance(second, Clause)
+        if not (first.negation or second.is_exact or _stands_apart(second)):
+            one, other = first.thing.text, second.thing.text
+            self.notices.append(
+                f'The amount is that of "{one}" alone. For their sum, write "{one} and {other} together over 30%".'
+            )
 
     def _condition(self, item: Item) -> Condition:
         return item.what.condition(self.names, self.notices) if isinstance(item.what, Clause) else item.what

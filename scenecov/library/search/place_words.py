@@ -70,7 +70,7 @@ def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool)
         return Found("link", None, length(match))
     for pattern, where in _SEVERAL.items():
         if match := starts(f"(?:{pattern}){_FRAME}?", rest):
-            if starts("of ", rest[match.end() :]):
+            if starts("of ", rest[match.end() :]) and where != Where(_SIDES):  # "on both sides of the road" is both
                 return Found("link", None, length(match) + 1)
             return None if is_free_text(rest[match.end() :]) else Found("place", where, length(match))
     match = starts(_PLACE, rest)

@@ -122,14 +122,16 @@ class Request:
 
     def _doubts(self, hits: Sequence[Hit]) -> list[str]:
         """Where few photos match, doubtful ones are listed too. A list of paths would not show that."""
-        notices = []
+        doubted = []
         for part in all_of(self.query.condition) if hits else ():
             if isinstance(part, WordShare) and part.cut_off() < STRICT:
                 segments = {id(hit.segment): hit.segment for hit in hits}
                 chances = {key: part.chances(segment) for key, segment in segments.items()}
-                if any(chances[id(hit.segment)][hit.place] < STRICT for hit in hits):
-                    notices.append(f"Few photos surely show {part.label}, so doubtful ones are listed too.")
-        return notices
+                if np.median([chances[id(hit.segment)][hit.place] for hit in hits]) < STRICT:
+                    doubted.append(part.label)
+        if not doubted:
+            return []
+        return [f"Few photos surely show {' and '.join(doubted)}, so most of these are doubtful."]
 
     def _rank(self, allowed: list[Array], target: Target | None, count: int, expand: bool) -> tuple[list[Hit], int]:
         condition = self._prepared(by_words=target is None)

@@ -42,6 +42,10 @@ def _is_slip(typed: str, meant: str) -> bool:
     return any(typed[:at] + typed[at + 1 :] == meant for at in range(1, len(typed)) if typed[at] == typed[at - 1])
 
 
+def _undoubled(word: str) -> str:
+    return re.sub(r"(.)\1", r"\1", word)
+
+
 def corrected(word: str, expected: Collection[str], any_word: bool) -> str | None:
     """What a mistyped word was meant to be: one of the ``expected``, or with ``any_word`` a frequent one."""
     if not (word.isascii() and word.isalpha() and 3 <= len(word) <= 20) or is_english(word):
@@ -52,6 +56,8 @@ def corrected(word: str, expected: Collection[str], any_word: bool) -> str | Non
         other for other in near if other in expected or (other.removesuffix("s") in expected and dictionary[other])
     ]
     meant = [other for other in likely if len(word) >= _LONG or _is_slip(word, other)]
+    if not meant and len(word) >= _LONG:  # the wrong letter is doubled, as in "girrafe"
+        meant = [other for other in expected if other[0] == word[0] and _undoubled(other) == _undoubled(word)]
     if not meant and any_word and len(word) >= _LONG - 1:
         meant = [other for other in near if dictionary[other] >= _FREQUENT and _is_slip(word, other)]
-    return max(meant, key=lambda other: (_is_slip(word, other), dictionary[other]), default=None)
+    return max(sorted(meant), key=lambda other: (_is_slip(word, other), dictionary[other]), default=None)
