@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,27 +53,32 @@ def search(inputs: Inputs) -> Iterator[Case]:
     """Every call has a phrase that the index has not scanned for lately."""
     with tempfile.TemporaryDirectory() as scratch, Library(Path(scratch, "index"), str(inputs.device)) as library:
         library.index(_album(inputs, Path(scratch, "photos"))[0].parent)
-        add_made_up_rows(library, (1_000_000 if inputs.full else 100_000) - len(library))
-        title = f"{len(library):,} photos"
-        common = itertools.cycle(word for word in library.common_words() if word not in library.language().vocabulary())
-        new = (
-            " ".join(words) for count in itertools.count(1) for words in itertools.product(*[_LOOKS] * count, _THINGS)
-        )
-        queries = {
-            "a common word": lambda: next(common),
-            "a new word": lambda: next(new),
-            "an amount, a place and a no": lambda: f"lots of {next(common)} on the left, no {next(common)}",
-        }
+        new = _new_phrases()
+        for count in (100_000, 1_000_000) if inputs.full else (100_000,):
+            add_made_up_rows(library, count - len(library))
+            yield from _search_cases(library, new)
 
-        def find(query: Any) -> Any:
-            return library.search(query())
 
-        for name, query in queries.items():
-            yield Case(f"{name}, {title}", 1, partial(find, query), unit="queries")
-        command = [sys.executable, "-m", "scenecov.cli", "search", "dog", "--index", library.folder]
-        yield Case(
-            f"the command, {title}",
-            1,
-            partial(subprocess.run, command, check=True, capture_output=True),
-            unit="queries",
-        )
+def _new_phrases() -> Iterator[str]:
+    for count in itertools.count(1):
+        for words in itertools.product(*[_LOOKS] * count, _THINGS):
+            yield " ".join(words)
+
+
+def _search_cases(library: Library, new: Iterator[str]) -> Iterator[Case]:
+    title, names = f"{len(library):,} photos", library.language().vocabulary()
+    common = itertools.cycle(f'"{word}"' for word in library.common_words() if word not in names)
+    queries: dict[str, Callable[[], str]] = {
+        "a common word": lambda: next(common),
+        "a new word": lambda: next(new),
+        "an amount, a place and a no": lambda: f"lots of {next(common)} on the left, no {next(common)}",
+    }
+
+    def find(query: Callable[[], str]) -> Any:
+        return library.search(query())
+
+    for name, query in queries.items():
+        yield Case(f"{name}, {title}", 1, partial(find, query), unit="queries")
+    command = [sys.executable, "-m", "scenecov.cli", "search", "dog", "--index", str(library.folder)]
+    run = partial(subprocess.run, command, check=True, capture_output=True)
+    yield Case(f"the command, {title}", 1, run, unit="queries")

@@ -10,15 +10,9 @@ _STRIP = 256  # photos whose products stay in the cache while they are turned in
 
 
 @jit
-def code_products(codes: Array, weights: Array) -> Array:
-    """``(n,)`` int16 for ``(n, CODE_BYTES)`` codes, read as values from 0 to 3, and ``(4, CODE_BYTES)`` weights.
-
-    All sums wrap around in 16 bits, so that a register holds many. Nothing is masked: a byte that is shifted down
-    still holds its higher values, four times over, which the next weight undoes.
-    """
-    folded = weights.copy()
-    folded[1:] -= np.int16(4) * weights[:-1]
-    first, second, third, fourth = folded[0], folded[1], folded[2], folded[3]
+def code_products(codes: Array, quarters: Array) -> Array:
+    """``(n,)`` int16 for ``(n, CODE_BYTES)`` codes. All sums wrap around in 16 bits, so that a register holds many."""
+    first, second, third, fourth = quarters[0], quarters[1], quarters[2], quarters[3]
     products, parts = np.empty(len(codes), np.int16), np.zeros(CODE_BYTES, np.int16)
     for row in range(unsigned(len(codes))):
         ahead = codes.ctypes.data + row * unsigned(CODE_BYTES) + unsigned(_AHEAD)

@@ -12,6 +12,7 @@ from scenecov.words.scanning import LONGEST, leads_of, shares_of, unpacked
 from scenecov.words.stored import LEAD_SCALE, PATCHES, RIVAL_STEP, Array, Floats, Segments
 
 EVERYWHERE = np.ones(PATCHES**2, np.float32)
+_PLACES = 3
 _SYNONYMS = 0.62  # "bicycle" and "bike" are at 0.84, and "cow" and "sheep" at 0.52
 
 
@@ -22,12 +23,13 @@ def _cosine(one: Floats, other: Floats) -> float:
 class Sighting:
     """One word in some photos. ``where`` is how much of each patch a place covers."""
 
-    def __init__(self, leads: Floats, photos: Segments, calibration: Calibration) -> None:
-        self._photos, self._calibration = photos, calibration
+    def __init__(self, leads: Floats, photos: Segments, calibration: Calibration, compiled: bool) -> None:
+        self._photos, self._calibration, self._compiled = photos, calibration, compiled
         self.presence = calibration.presence(leads)
         self._whole_lead = leads[0].copy()
         self._likely = np.flatnonzero(self.presence > FAINT)  # the others have no share, and are most of them
-        self._leads = leads[:, self._likely]
+        self._leads = leads.take(self._likely, 1)
+        self._by_place: dict[bytes, Floats] = {}
 
     @cached_property
     def subject(self) -> Floats:
@@ -39,7 +41,11 @@ class Sighting:
         return self._calibration.covers(self._leads)
 
     def _shares_if_there(self, where: Floats) -> Floats:
-        return shares_of(self._covers, self._likely, where / where.sum(), self._photos)
+        """A few places' are kept, since a query asks for chances and shares in turn."""
+        if (shares := self._by_place.get(key := where.tobytes())) is None:
+            shares = shares_of(self._covers, self._likely, where / where.sum(), self._photos, self._compiled)
+            self._by_place = dict([*self._by_place.items(), (key, shares)][-_PLACES:])
+        return shares
 
     def _for_all(self, of_likely: Floats) -> Floats:
         values = np.zeros((len(self.presence), *of_likely.shape[1:]), np.float32)
@@ -104,12 +110,12 @@ class WordFinder:
                 rows.append(row)
         return [self.vocabulary.phrases[row] for row in rows]
 
-    def leads(self, vector: Floats, photos: Segments) -> Floats:
+    def leads(self, vector: Floats, photos: Segments, compiled: bool = False) -> Floats:
         """``(1 + segments, n)``: how much nearer each of a photo's vectors is to the word's than to its rivals'."""
         turned, offset = self._in_code_space(vector)
         step = max(float(np.linalg.norm(turned)), 1e-6) / LONGEST
         weights = np.rint(turned / step).astype(np.int16)
-        leads = leads_of(weights, step, float(offset), photos)
+        leads = leads_of(weights, step, float(offset), photos, compiled)
         if (is_kind := self._kinds_of(vector)) is not None:
             numbers, steps = photos.word_rivals.T
             np.maximum(leads, steps * np.float32(RIVAL_STEP), out=leads, where=is_kind.take(numbers))
@@ -122,5 +128,5 @@ class WordFinder:
                 return np.isin(np.arange(self._rivals), [self.vocabulary.rows[kind] for kind in self._kinds[general]])
         return None
 
-    def find(self, vector: Floats, photos: Segments) -> Sighting:
-        return Sighting(self.leads(vector, photos), photos, self.calibration)
+    def find(self, vector: Floats, photos: Segments, compiled: bool = False) -> Sighting:
+        return Sighting(self.leads(vector, photos, compiled), photos, self.calibration, compiled)

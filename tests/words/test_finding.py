@@ -10,7 +10,6 @@ from scenecov.concepts.segments import segment_patches
 from scenecov.errors import InputError
 from scenecov.model_names import SHIPPED
 from scenecov.saving import build_unfetched, read_config
-from scenecov.words import scanning
 from scenecov.words.calibration import Calibration
 from scenecov.words.phrases import Vocabulary
 from scenecov.words.stored import LEAD_SCALE, Segments
@@ -47,7 +46,7 @@ def test_coded_leads_are_near_the_exact_ones(words):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_compiled_scans_give_what_the_plain_ones_do(words, seed, monkeypatch):
+def test_the_compiled_scans_give_what_the_plain_ones_do(words, seed):
     torch.manual_seed(seed)
     finder, photos = words.finder(), photos_of(words, 200)[1]
     vector, where = finder.vocabulary.vectors(["tree"])[0], (np.arange(196) % 14 < 5).astype(np.float32)
@@ -55,9 +54,8 @@ def test_the_compiled_scans_give_what_the_plain_ones_do(words, seed, monkeypatch
     signs = (finder._in_code_space(vector)[0] > 0).reshape(4, -1) ^ bool(seed % 2)
     photos.word_codes[0, 1] = sum(3 * quarter.astype(np.uint8) << 2 * n for n, quarter in enumerate(signs))
     plain, plain_shares = finder.leads(vector, photos), finder.find(vector, photos).shares(where)
-    monkeypatch.setattr(scanning, "COMPILED_FROM", 1)
-    np.testing.assert_allclose(finder.leads(vector, photos), plain, atol=1e-5)
-    np.testing.assert_allclose(finder.find(vector, photos).shares(where), plain_shares, atol=1e-5)
+    np.testing.assert_allclose(finder.leads(vector, photos, compiled=True), plain, atol=1e-5)
+    np.testing.assert_allclose(finder.find(vector, photos, compiled=True).shares(where), plain_shares, atol=1e-5)
     assert plain_shares.max() > 0.05
 
 

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from scenecov.errors import InputError
 from scenecov.library.records import Array
 from scenecov.library.search.areas import Place
+from scenecov.library.search.ranking import CODED_FROM
 from scenecov.library.store.columns import Segment
 from scenecov.words.calibration import sigmoid
 from scenecov.words.stored import PATCHES, Segments
@@ -82,9 +83,11 @@ class FreeWords:
         with self._scanning:
             found = self._sightings.pop(phrase, None)
             if found is None:
+                (vector,) = self.finder.vocabulary.vectors([phrase])
+                is_large = sum(len(segment["ids"]) for segment in self.segments) > CODED_FROM
                 with ThreadPoolExecutor(os.cpu_count()) as pool:
-                    (vector,) = self.finder.vocabulary.vectors([phrase])
-                    found = list(pool.map(lambda some: self.finder.find(vector, Segments.among(some)), self.segments))
+                    find = partial(self.finder.find, vector, compiled=is_large)
+                    found = list(pool.map(find, map(Segments.among, self.segments)))
             self._sightings[phrase] = found
             if len(self._sightings) > _SIGHTINGS:
                 del self._sightings[next(iter(self._sightings))]
