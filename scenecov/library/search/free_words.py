@@ -23,6 +23,7 @@ from scenecov.words.stored import PATCHES, Segments
 from scenecov.words.word_finder import EVERYWHERE, Sighting, WordFinder
 
 _IN_A_PLACE = 0.05  # the least of a place that a thing must fill to be there
+_IN_ONE_QUERY = 3  # phrases, as a rule
 _SIGHTINGS, _CUT_OFFS = 8, 256  # remembered. A word's sightings in a million photos take 10 to 100 MB.
 # Colour is measured, since to SigLIP a Holstein cow is black and white.
 COLORLESS = ("black and white", "monochrome", "greyscale", "grayscale")
@@ -79,19 +80,24 @@ class FreeWords:
         self.finder.vocabulary.vectors([*phrases, sentence] if sentence else phrases)
 
     def _scanned(self, phrase: str) -> list[Sighting]:
-        """In each segment, on all cores."""
+        """In each segment."""
         with self._scanning:
             found = self._sightings.pop(phrase, None)
             if found is None:
-                (vector,) = self.finder.vocabulary.vectors([phrase])
-                is_large = sum(len(segment["ids"]) for segment in self.segments) > CODED_FROM
-                with ThreadPoolExecutor(os.cpu_count()) as pool:
-                    find = partial(self.finder.find, vector, compiled=is_large)
-                    found = list(pool.map(find, map(Segments.among, self.segments)))
+                found = self._scan(phrase)
             self._sightings[phrase] = found
             if len(self._sightings) > _SIGHTINGS:
                 del self._sightings[next(iter(self._sightings))]
             return found
+
+    def _scan(self, phrase: str) -> list[Sighting]:
+        """Loading Numba pays in a very large collection, and in a large one once more than one query is asked."""
+        (vector,), photos = self.finder.vocabulary.vectors([phrase]), list(map(Segments.among, self.segments))
+        count, is_in_use = sum(len(some.word_codes) for some in photos), len(self._sightings) >= _IN_ONE_QUERY
+        if count <= (CODED_FROM // 10 if is_in_use else CODED_FROM):
+            return [self.finder.find(vector, some) for some in photos]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(partial(self.finder.find, vector, compiled=True), photos))
 
     def sighting(self, phrase: str, segment: Segment) -> Sighting:
         """``segment`` is one of the collection's, or any few photos."""
