@@ -55,7 +55,7 @@ def test_free_words_are_searched_painted_and_explained(library, words):
     assert {m.id for m in found} >= {m.id for m in library.search("lots of water", k=99)} != set()
     assert [(reading, met, value.partition(";")[0]) for reading, met, value in found[0].reasons] == [
         ('lots of "sea" (30% or more)', True, f"{found[0].concepts['water']:.1%}"),
-        ('no "dog"', True, "0.0%"),
+        ('no "dog"', True, "82% sure"),
     ]
     painted = library.search(layout={(9, 0): "Sea", (9, 1): "sea"})
     assert painted[0].reasons[0][:2] == ('"sea" 25% or more in its painted regions', True)
@@ -70,6 +70,19 @@ def test_the_sentence_ranks_and_does_not_choose(library, words):
     assert library.photo(tied[0], "sky over the sea").score == pytest.approx(tied[0].score)
     library.search("no dog")
     assert words.prepared[-1] == (["dog"], preferences.ORDINARY)
+
+
+def test_without_the_text_tower_the_sentence_does_not_rank(library, words, monkeypatch):
+    def prepare(phrases, sentence=""):
+        if sentence or "quokka" in phrases:
+            raise InputError("No network.")
+
+    monkeypatch.setattr(words, "prepare", prepare)
+    found = library.search("sky over the sea", k=99)
+    assert found == library.search("sky, sea", k=99) != [] and "did not rank" in found.notices[0]
+    for query in ("quokka by the sea", 'ranked by "the sea"'):
+        with pytest.raises(InputError, match="No network"):
+            library.search(query)
 
 
 def test_a_query_that_can_never_match_says_why(library):

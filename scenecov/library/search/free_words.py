@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,14 @@ from safetensors import SafetensorError, safe_open
 from scenecov.errors import InputError
 from scenecov.library.records import Array
 from scenecov.library.search.areas import Place
+from scenecov.library.search.ranking import CODED_FROM
 from scenecov.library.store.columns import Segment
 from scenecov.words.calibration import sigmoid
 from scenecov.words.stored import PATCHES, Segments
 from scenecov.words.word_finder import EVERYWHERE, Sighting, WordFinder
 
 _IN_A_PLACE = 0.05  # the least of a place that a thing must fill to be there
+_IN_ONE_QUERY = 3  # phrases, as a rule
 _SIGHTINGS, _CUT_OFFS = 8, 256  # remembered. A word's sightings in a million photos take 10 to 100 MB.
 # Colour is measured, since to SigLIP a Holstein cow is black and white.
 COLORLESS = ("black and white", "monochrome", "greyscale", "grayscale")
@@ -78,17 +80,24 @@ class FreeWords:
         self.finder.vocabulary.vectors([*phrases, sentence] if sentence else phrases)
 
     def _scanned(self, phrase: str) -> list[Sighting]:
-        """In each segment, on all cores."""
+        """In each segment."""
         with self._scanning:
             found = self._sightings.pop(phrase, None)
             if found is None:
-                with ThreadPoolExecutor(os.cpu_count()) as pool:
-                    (vector,) = self.finder.vocabulary.vectors([phrase])
-                    found = list(pool.map(lambda some: self.finder.find(vector, Segments.among(some)), self.segments))
+                found = self._scan(phrase)
             self._sightings[phrase] = found
             if len(self._sightings) > _SIGHTINGS:
                 del self._sightings[next(iter(self._sightings))]
             return found
+
+    def _scan(self, phrase: str) -> list[Sighting]:
+        """Loading Numba pays in a very large collection, and in a large one once more than one query is asked."""
+        (vector,), photos = self.finder.vocabulary.vectors([phrase]), list(map(Segments.among, self.segments))
+        count, is_in_use = sum(len(some.word_codes) for some in photos), len(self._sightings) >= _IN_ONE_QUERY
+        if count <= (CODED_FROM // 10 if is_in_use else CODED_FROM):
+            return [self.finder.find(vector, some) for some in photos]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(partial(self.finder.find, vector, compiled=True), photos))
 
     def sighting(self, phrase: str, segment: Segment) -> Sighting:
         """``segment`` is one of the collection's, or any few photos."""

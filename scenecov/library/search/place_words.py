@@ -29,6 +29,7 @@ class Where(NamedTuple):
 
     places: list[Place]
     either: bool = False
+    is_loose: bool = False  # it says "the middle" with no size, which may be the centre or a strip
 
 
 _SEVERAL = {
@@ -63,11 +64,13 @@ def _place(sides: list[str], size: str | None) -> Place:
 
 def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool) -> Found | None:
     """``is_free_text`` tells whether some text starts with it; ``after_word`` says that some ends before ``rest``."""
+    if starts("(?:centred|centered) ", rest):
+        return Found("place", Where([Place.of("middle", "middle")]), 1)
     if match := starts(_PART_OF_A_THING, rest):
         return Found("link", None, length(match))
     for pattern, where in _SEVERAL.items():
         if match := starts(f"(?:{pattern}){_FRAME}?", rest):
-            if starts("of ", rest[match.end() :]):
+            if starts("of ", rest[match.end() :]) and where != Where(_SIDES):  # "on both sides of the road" is both
                 return Found("link", None, length(match) + 1)
             return None if is_free_text(rest[match.end() :]) else Found("place", where, length(match))
     match = starts(_PLACE, rest)
@@ -88,4 +91,5 @@ def read_place(rest: str, is_free_text: Callable[[str], bool], after_word: bool)
     is_in_a_phrase = is_free_text(after) or (after_word and sides == ["centre"])  # "upper deck", "city centre"
     if is_bare and is_in_a_phrase and match["sides"] != "foreground ":
         return None
-    return Found("place", Where([_place(sides, match["size"])]), length(match))
+    is_loose = sides == ["middle"] and not match["size"]
+    return Found("place", Where([_place(sides, match["size"])], is_loose=is_loose), length(match))

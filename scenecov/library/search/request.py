@@ -27,7 +27,7 @@ from scenecov.library.search.preferences import (
 )
 from scenecov.library.search.ranking import Hit, Target, rank, single
 from scenecov.library.search.snapshot import Snapshot
-from scenecov.library.search.word_share import WordShare
+from scenecov.library.search.word_share import STRICT, WordShare
 from scenecov.library.store import Store
 from scenecov.library.store.columns import Segment
 from scenecov.library.store.photo_table import StoredPhoto
@@ -76,6 +76,7 @@ class Request:
         facts = all_of(grouped([*typed.filters, *filters.dates])) if typed.filters or filters.dates else ()
         self.query = replace(typed, condition=grouped(content) if content else None, filters=facts)
         self.everything = grouped([*content, *facts]) if content or facts else None
+        self._notices: list[str] = []
         self._facts = [leaf for leaf in leaves(self.everything) if isinstance(leaf, Fact)]
         if any(isinstance(fact, Shape) for fact in self._facts):
             snapshot.add_shapes()
@@ -87,7 +88,14 @@ class Request:
         wants_ordinary = by_words and not sentence and condition is not None and asks_for_nothing(condition)
         phrases = list(dict.fromkeys(leaf.phrase for leaf in leaves(condition) if isinstance(leaf, WordShare)))
         if source and (phrases or sentence or wants_ordinary):
-            source.prepare(phrases, ORDINARY if wants_ordinary else sentence)
+            try:
+                source.prepare(phrases, ORDINARY if wants_ordinary else sentence)
+            except InputError as error:
+                if not sentence or self.everything is None:
+                    raise
+                source.prepare(phrases)
+                self._notices.append(f'"{sentence}" did not rank these photos. {error}')
+                return condition
         if source and sentence:
             return Preferred(condition, partial(source.agreement, sentence), SENTENCE_WEIGHT)
         return Preferred(condition, self._ordinary, ORDINARY_WEIGHT) if wants_ordinary else condition
@@ -104,13 +112,26 @@ class Request:
         matches.total = total
         folders = f"in {listing(self.filters.places)}" if self.filters.places else ""
         matches.reading = "; ".join(filter(None, [str(self.query), folders]))
-        matches.notices += self.query.notices
+        matches.notices += [*self.query.notices, *self._notices]
         if never:
             matches.notices.append(f"This can never match: {never}.")
         else:
             matches.notices += unknown_notices(self.snapshot, in_places, self._facts)
-        matches.notices += thumbnail_notices(matches)
+        matches.notices += [*self._doubts(hits[offset:]), *thumbnail_notices(matches)]
         return matches
+
+    def _doubts(self, hits: Sequence[Hit]) -> list[str]:
+        """Where few photos match, doubtful ones are listed too. A list of paths would not show that."""
+        doubted = []
+        for part in all_of(self.query.condition) if hits else ():
+            if isinstance(part, WordShare) and part.cut_off() < STRICT:
+                segments = {id(hit.segment): hit.segment for hit in hits}
+                chances = {key: part.chances(segment) for key, segment in segments.items()}
+                if np.median([chances[id(hit.segment)][hit.place] for hit in hits]) < STRICT:
+                    doubted.append(part.label)
+        if not doubted:
+            return []
+        return [f"Few photos surely show {' and '.join(doubted)}, so most of these are doubtful."]
 
     def _rank(self, allowed: list[Array], target: Target | None, count: int, expand: bool) -> tuple[list[Hit], int]:
         condition = self._prepared(by_words=target is None)
