@@ -182,7 +182,8 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
     def bodies(images: Tensor) -> Tensor:
         words = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), vocabulary.centres[0])
         centres = ops.dense_sift(images[:1])[1]
-        return word_histogram_body(words.view(len(images), -1), centres, 200, *images.shape[2:], *DEFAULT_GRID)
+        height, width = images.shape[2:]
+        return word_histogram_body(words.view(len(images), -1), centres, 200, height, width, *DEFAULT_GRID)
 
     def agree(shape: Shape, ours: Tensor, counts: Any) -> Verdict:
         """OpenCV's descriptors give other words, so those of the first photo are checked against plain torch."""
