@@ -28,7 +28,7 @@ if __name__ == "__main__":
         home = out / str(count)
         write_demo(home, count // 6)
         one_fold = "data=masks", f"data.root={home}", "data.categories=folder", "max_folds=1", "save_model=false"
-        for number, settings in enumerate(["+experiment=cov_svm", "classifier=svm memory_gb=0"]):
+        for number, settings in enumerate(["classifier=context side_by_side=false", "classifier=svm memory_gb=0"]):
             places = f"cache_dir={home}/cache{number}", f"output_dir={home}/run{number}"
             costs.setdefault(f"`{settings}`", []).append(cost("scenecov.train", *one_fold, *places, *settings.split()))
         indexing = "index", home / "images", "--model", "fast", "--index", home / "index"
