@@ -20,6 +20,13 @@ _KEPT_SIDE, _KEPT_QUALITY = 512, 92
 _FEWEST_EXAMPLES = 3
 _ERASED = ""  # stands in for a concept while a stroke is laid on another grid
 
+Stroke = Mapping[tuple[int, int], str | None]  # None for no label
+
+
+def _replaced(held: Cells, stroke: Cells) -> Cells:
+    """The labels that a stroke would change or erase."""
+    return {cell: name for cell, name in held.items() if stroke.get(cell, name) != name}
+
 
 class Teacher:
     """Labels belong to a photo's content, and keep a small copy of it, so they outlive files and models."""
@@ -49,23 +56,41 @@ class Teacher:
             self._store.labels.release(digest)
 
     def repaint(
-        self, photo: PhotoRef, regions: Mapping[tuple[int, int], str | None], grid: tuple[int, int] | None = None
+        self, photo: PhotoRef, regions: Stroke, grid: tuple[int, int] | None = None, seen: Stroke | None = None
     ) -> Cells:
         """Change these regions of ``grid``, or of the model's, and no others; None erases. Returns all of its labels.
 
-        If that leaves none, those that it had are among the ``removals``.
+        If that leaves none, those that it had are among the ``removals``. So are any that it replaces unknowingly, if
+        ``seen`` says what the painter saw in these regions.
         """
-        store, own_grid = self._store, self._store.model().grid
-        stroke = on_grid(Painting(self._checked(regions, grid or own_grid), grid or own_grid), own_grid)
-        with store.transaction():
+        grid = grid or self._store.model().grid
+        stroke = self._checked(regions, grid)
+        with self._store.transaction():
             digest = self._keep(photo)
-            before = store.labels.painting(digest)
-            cells = {cell: name for cell, name in (on_grid(before, own_grid) | stroke).items() if name != _ERASED}
-            store.labels.paint(digest, Painting(cells, own_grid))
-            if before and not cells:
-                store.removals.add([digest], painting=before)
-            self._drop_undone_removals(digest, cells)
-            store.labels.release(digest)
+            replaced = _replaced(on_grid(self._store.labels.painting(digest), grid), stroke)
+            unseen = {cell: name for cell, name in replaced.items() if seen is not None and seen.get(cell) != name}
+            return self._lay(digest, Painting(stroke, grid), Painting(unseen, grid))
+
+    def take_back(self, photo: PhotoRef, painted: Stroke, earlier: Stroke, grid: tuple[int, int]) -> Cells:
+        """Undo a stroke: the regions that still hold what it ``painted`` get their ``earlier`` labels again."""
+        stroke = self._checked(earlier, grid)
+        with self._store.transaction():
+            digest = self._keep(photo)
+            held = on_grid(self._store.labels.painting(digest), grid)
+            untouched = {cell: name for cell, name in stroke.items() if held.get(cell) == painted.get(cell)}
+            return self._lay(digest, Painting(untouched, grid))
+
+    def _lay(self, digest: str, stroke: Painting, to_keep: Painting | None = None) -> Cells:
+        """Call it in a transaction. ``to_keep`` becomes a removal; or all of the labels do, if none are left."""
+        store, grid = self._store, self._store.model().grid
+        before = store.labels.painting(digest)
+        laid = on_grid(before, grid) | on_grid(stroke, grid)
+        cells = {cell: name for cell, name in laid.items() if name != _ERASED}
+        store.labels.paint(digest, Painting(cells, grid))
+        self._drop_undone_removals(digest, cells)
+        if (removed := to_keep if cells else before) and removed.cells:
+            store.removals.add([digest], painting=removed)
+        store.labels.release(digest)
         return cells
 
     def corrected(self, photo: PhotoRef, words: str = "", layout: Painting | None = None) -> Corrected:
@@ -83,7 +108,7 @@ class Teacher:
         with self._finder.view() as snapshot:
             return new_name(name, snapshot.language, self._store.labels.concepts())
 
-    def _checked(self, regions: Mapping[tuple[int, int], str | None], grid: tuple[int, int]) -> Cells:
+    def _checked(self, regions: Stroke, grid: tuple[int, int]) -> Cells:
         rows, cols = grid
         if any(row not in range(rows) or col not in range(cols) for row, col in regions):
             raise InputError(f"A region's row runs from 0 to {rows - 1}, and its column from 0 to {cols - 1}.")
@@ -172,21 +197,29 @@ class Teacher:
         """The labels and examples that can be restored, the latest first."""
         return self._store.removals.all() if self._store.database.exists else []
 
-    def restore(self, removal_id: int) -> None:
-        """Put back what was removed. Labels that have been painted since then stay."""
+    def restore(self, removal_id: int) -> int | None:
+        """Put back what was removed. Any labels that this replaces become a removal in turn, whose id it returns."""
         removal = next((removal for removal in self.removals() if removal.id == removal_id), None)
         if removal is None:
             raise InputError("That has been restored already, or was removed too long ago.")
         category = removal.category and self.category_name(removal.category)
         grid = self._store.model().grid
         cells = self._checked(on_grid(removal.painting, grid), grid)
+        in_its_place = None
         with self._store.transaction():
             if category:
                 self._add_examples(category, removal.photos)
             else:
-                (digest,) = removal.photos
-                self._store.labels.paint(digest, Painting(cells | self.labels(digest), grid))
+                in_its_place = self._put_back(removal.photos[0], Painting(cells, grid))
             self._drop_removal(removal)
+        return in_its_place
+
+    def _put_back(self, digest: str, removed: Painting) -> int | None:
+        held = on_grid(self._store.labels.painting(digest), removed.grid)
+        self._store.labels.paint(digest, Painting(held | removed.cells, removed.grid))
+        if replaced := _replaced(held, removed.cells):
+            return self._store.removals.add([digest], painting=Painting(replaced, removed.grid))
+        return None
 
     def drop_old_removals(self) -> bool:
         """False if none was old enough."""

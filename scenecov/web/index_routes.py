@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from scenecov.concepts.picture import color_of
+from scenecov.errors import InputError
 from scenecov.layout import DEFAULT_GRID
 from scenecov.library import Library
 from scenecov.library.paths import folders_around, has_nothing
@@ -14,7 +15,7 @@ from scenecov.terminal import printable
 from scenecov.web.address import MOST_EXAMPLES, folder_code, folder_of
 from scenecov.web.guard import MAX_UPLOAD
 from scenecov.web.jobs import Jobs
-from scenecov.web.wording import titles
+from scenecov.web.wording import one_thing, refined_words
 
 POLL_SECONDS = 1.0
 
@@ -28,9 +29,10 @@ def _names(library: Library) -> dict[str, Any]:
         "grid": model.grid,
         "freeWords": model.free_words,
         "concepts": model.concepts,
+        "refined": refined_words(language),
         "painted": painted,
         "colors": {name: color_of(name) for name in [*model.concepts, *painted]},
-        "categories": list(titles(language).items()),
+        "categories": list(language.names.titles.items()),
         "ownCategories": library.store.labels.categories(),
     }
 
@@ -60,6 +62,14 @@ def router(library: Library, jobs: Jobs) -> APIRouter:
     def words() -> dict[str, Any]:
         """For suggestions: the built-in words, each with the name that it stands for, and then the common ones."""
         return {"meanings": list(library.language().vocabulary().items()), "common": library.common_words()}
+
+    @routes.get("/thing")
+    def thing(text: str) -> dict[str, str]:
+        """The word to paint with or to show, or why the text is none."""
+        try:
+            return {"word": one_thing(text, library.language())}
+        except InputError as error:
+            return {"error": printable(error)}
 
     @routes.get("/color")
     def color(word: str) -> dict[str, str]:

@@ -36,12 +36,15 @@ class Overlays:
         self._segmented = lru_cache(1)(self._segment)
 
     def of_concepts(self, photo: str) -> dict[str, Any]:
-        """The model's masks, and over them the regions that the user has painted."""
+        return _drawn(*self._concepts(photo), _TINT)
+
+    def _concepts(self, photo: str) -> tuple[Array, list[str]]:
+        """Each pixel's place among the names: the model's masks, and over them the regions that the user painted."""
         model, labels = self._library.model_info(), self._library.teacher.labels(photo)
         top = top_concepts(self._pixels_and_masks(photo)[1]).numpy()
         names = list(dict.fromkeys([*model.concepts, *labels.values()]))
         painted = _enlarged(concept_numbers(labels, model.grid, names), top.shape)
-        return _drawn(np.where(painted >= 0, painted, top), names, _TINT)
+        return np.where(painted >= 0, painted, top), names
 
     def of_words(self, photo: str, words: Sequence[str]) -> dict[str, Any]:
         """Words do not compete for pixels, so where two meet the smaller is shown."""
@@ -60,7 +63,8 @@ class Overlays:
         if not isinstance(term, Measure):
             raise InputError(f"{word!r} is a category, which has no place in a photo.")
         if isinstance(term, Share):
-            return library.photo(photo).concepts[term.concept], (top_concepts(masks) == term.number).numpy()
+            share = library.teacher.corrected(photo).areas[:, term.number].mean().item()
+            return share, self._concepts(photo)[0] == term.number
         shares = torch.from_numpy(library.word_map(photo, word))
         ((_, is_there, _),) = library.photo(photo, spell(term)).reasons
         return shares.mean().item(), word_mask(shares, pixels, masks).numpy() & is_there

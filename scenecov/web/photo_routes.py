@@ -13,7 +13,7 @@ from scenecov.library.records import Array
 from scenecov.terminal import printable
 from scenecov.web.address import PhotoId, Search
 from scenecov.web.overlays import Overlays
-from scenecov.web.wording import titled, titles
+from scenecov.web.wording import titled
 
 _IMMUTABLE = {"Cache-Control": "private, max-age=31536000, immutable"}
 
@@ -58,7 +58,7 @@ def _corrected(library: Library, photo: str, asked: Search) -> Corrected:
 def _indexed_details(library: Library, photo: str, asked: Search) -> dict[str, Any]:
     match, language = library.photo(photo), library.language()
     concepts, areas, reasons, is_applied = _corrected(library, photo, asked)
-    facts = [titles(language).get(match.category or "", "no category")]
+    facts = [language.names.titles.get(match.category or "", "no category")]
     if match.taken:
         facts.append(match.taken.isoformat(" "))
     if not match.path.exists():

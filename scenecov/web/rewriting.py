@@ -6,9 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from scenecov.errors import InputError
 from scenecov.library.search.conditions import all_of
 from scenecov.library.search.lexicon import ENDLESS
+from scenecov.library.search.line import Token
+from scenecov.library.search.own_categories import OwnCategory
 from scenecov.library.search.parser import Language, Part, QueryError, spell
-from scenecov.library.search.typed import Span
-from scenecov.web.wording import titles
+from scenecov.library.search.typed import Span, split, tokens
+from scenecov.library.search.units import units
 
 _JOINTS = r"(?:[\s,;&]|\b(?:and|with|but)\b)+"
 _MOST_COMMAS = 20  # that are tried as the end of what can be read
@@ -36,8 +38,28 @@ def with_amount(language: Language, text: str, concept: str, low: int, high: int
 def with_category_switched(language: Language, text: str, name: str) -> str:
     """A photo may be of any of the categories that are on."""
     chosen = {category for part in readable_parts(language, text) for category in part.categories} ^ {name}
-    added = " or ".join(f"category {title}" for category, title in titles(language).items() if category in chosen)
+    titles = [title for category, title in language.names.titles.items() if category in chosen]
+    added = " or ".join(f"category {title}" for title in titles)
     return _rewritten(language, text, lambda part: bool(part.categories), added)
+
+
+def with_category_renamed(language: Language, text: str, name: str, to: str) -> str:
+    """Wherever it names that category of the user's. ``language`` is the one from before the renaming."""
+    try:
+        found = units(split(text), language.names)
+    except QueryError:
+        return text
+    return _replaced(text, {unit.span: to for unit in found if _own_category(language, unit) == name})
+
+
+def _own_category(language: Language, unit: Token) -> str | None:
+    """The one that it names. Quotes make free text of a name only where the model has any."""
+    meaning = None
+    if unit.kind == "name":
+        meaning = unit.value
+    elif unit.kind == "category name" or (unit.kind == "quoted" and language.words is None):
+        meaning = language.names.categories.get(tokens(unit.value))
+    return meaning.term.name if meaning and isinstance(meaning.term, OwnCategory) else None
 
 
 def fixes(text: str, error: QueryError) -> list[dict[str, str]]:

@@ -12,10 +12,11 @@ from starlette.concurrency import run_in_threadpool
 from scenecov.errors import InputError
 from scenecov.library import Library, Match, QueryError
 from scenecov.library.records import Array, Matches, counted
+from scenecov.library.search.typed import split
 from scenecov.terminal import printable
 from scenecov.web import rewriting
 from scenecov.web.address import Search, folder_of
-from scenecov.web.wording import part_facts
+from scenecov.web.wording import part_facts, titled
 
 _MOST_PHOTOS = 100_000  # in one answer
 
@@ -81,6 +82,8 @@ def _matches(library: Library, asked: Search, k: int, offset: int, stack: bool) 
         offset=offset,
         stack=stack,
     )
+    if asked.q.strip() and not split(asked.q):
+        matches.notices.append(f'"{asked.q.strip()}" has no words, so it is left out.')
     if gone:
         matches.notices.append(f"This search leaves out {counted(len(gone), 'example')} that the index no longer has.")
     return matches
@@ -100,8 +103,9 @@ def _find(library: Library, asked: Page) -> dict[str, Any]:
         matches = _matches(library, asked, asked.k, asked.offset, stack=True)
     except InputError as error:
         fixes = rewriting.fixes(asked.q, error) if isinstance(error, QueryError) else []
-        return answer | {"error": printable(error), "fixes": fixes, "total": 0, "notices": [], "photos": []}
-    notices = list(map(printable, matches.notices))
+        reason = titled(printable(error), language)
+        return answer | {"error": reason, "fixes": fixes, "total": 0, "notices": [], "photos": []}
+    notices = [titled(printable(notice), language) for notice in matches.notices]
     return answer | {"total": matches.total, "notices": notices, "photos": list(map(tile, matches))}
 
 

@@ -18,15 +18,22 @@ from scenecov.terminal import printable
 from scenecov.web.address import PhotoId
 from scenecov.web.jobs import Jobs
 from scenecov.web.photo_routes import label_facts, top_names
+from scenecov.web.rewriting import with_category_renamed
 
 Side = Annotated[int, Field(ge=1, le=999)]
+Regions = dict[Annotated[int, Field(ge=0)], str | None]  # counted row by row; None for no label
 
 
 class Stroke(BaseModel):
     """Only what changes, so that two tabs on one photo add to each other's work."""
 
-    regions: dict[Annotated[int, Field(ge=0)], str | None]  # counted row by row; None erases
+    regions: Regions
     grid: tuple[Side, Side]  # the one that the page showed
+    over: Regions = {}  # what the page showed in those regions; for an undo, what the undone stroke painted
+    undoes: bool = False
+
+    def by_cell(self, regions: Regions) -> dict[tuple[int, int], str | None]:
+        return {divmod(region, self.grid[1]): name for region, name in regions.items()}
 
 
 class Examples(BaseModel):
@@ -37,6 +44,7 @@ class Examples(BaseModel):
 class Renaming(BaseModel):
     name: str
     to: str
+    queries: list[str] = []  # those on the page, which follow the new name
 
 
 def _photo_name(library: Library, photo: str) -> str:
@@ -54,6 +62,11 @@ def _removal_facts(library: Library, removal: Removal) -> dict[str, Any]:
 
 def _is_current(library: Library, draft: Draft) -> bool:
     return draft.source == library.model_info().source and draft.paintings == library.store.labels.paintings()
+
+
+def _refuse_nothing_new(library: Library) -> None:
+    if library.teacher.lessons() and not library.teacher.unapplied():
+        raise InputError("There is nothing new to teach: searches use all of your labels already.")
 
 
 def _draft_facts(library: Library, draft_id: str, draft: Draft) -> dict[str, Any]:
@@ -108,6 +121,7 @@ def lesson_router(library: Library, jobs: Jobs) -> APIRouter:
 
     @routes.post("/train")
     def train() -> dict[str, Any]:
+        _refuse_nothing_new(library)
         with training:
             draft = library.teacher.train()
             drafts.clear()
@@ -119,6 +133,7 @@ def lesson_router(library: Library, jobs: Jobs) -> APIRouter:
         draft = drafts.get(draft_id)
         if draft is None or not _is_current(library, draft):
             raise InputError("That preview is out of date. Train again.")
+        _refuse_nothing_new(library)
 
         def work(progress: Progress) -> None:
             library.teacher.apply(draft, progress)
@@ -143,8 +158,11 @@ def work_router(library: Library) -> APIRouter:
 
     @routes.patch("/photos/{photo}/labels")
     def repaint(photo: PhotoId, stroke: Stroke) -> dict[str, Any]:
-        regions = {divmod(region, stroke.grid[1]): name for region, name in stroke.regions.items()}
-        library.teacher.repaint(photo, regions, stroke.grid)
+        regions, over = stroke.by_cell(stroke.regions), stroke.by_cell(stroke.over)
+        if stroke.undoes:
+            library.teacher.take_back(photo, over, regions, stroke.grid)
+        else:
+            library.teacher.repaint(photo, regions, stroke.grid, seen=over)
         return label_facts(library, photo)
 
     @routes.get("/name")
@@ -169,13 +187,15 @@ def work_router(library: Library) -> APIRouter:
         return {"removal": library.teacher.remove_examples(category.name, category.examples)}
 
     @routes.post("/categories/rename")
-    def rename(renaming: Renaming) -> dict[str, str]:
-        return {"name": library.teacher.rename_category(renaming.name, renaming.to)}
+    def rename(renaming: Renaming) -> dict[str, Any]:
+        language = library.language()
+        to = library.teacher.rename_category(renaming.name, renaming.to)
+        queries = [with_category_renamed(language, text, renaming.name, to) for text in renaming.queries]
+        return {"name": to, "queries": queries}
 
     @routes.post("/restore/{removal}")
     def restore(removal: int) -> dict[str, Any]:
-        library.teacher.restore(removal)
-        return {}
+        return {"replaced": library.teacher.restore(removal)}
 
     @routes.get("/labels.csv")
     def labels() -> Response:

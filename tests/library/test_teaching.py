@@ -131,6 +131,25 @@ def test_what_was_removed_goes_in_the_end(fresh, album, how):
     assert not fresh.teacher.removals() and photo.encode() not in stored_bytes(fresh)
 
 
+def test_restoring_keeps_the_labels_that_it_replaces(fresh, album):
+    teacher = fresh.teacher
+    teacher.repaint(album[0], {(0, 0): "up", (0, 1): "up"})
+    teacher.repaint(album[0], {(0, 0): None, (0, 1): None})
+    teacher.repaint(album[0], later := {(0, 0): "awning", (5, 5): "awning"})
+    replaced = teacher.restore(teacher.removals()[0].id)
+    assert teacher.labels(album[0]) == {(0, 0): "up", (0, 1): "up", (5, 5): "awning"}
+    assert [(one.id, one.painting.cells) for one in teacher.removals()] == [(replaced, {(0, 0): "awning"})]
+    teacher.restore(replaced)
+    assert teacher.labels(album[0]) == later | {(0, 1): "up"}
+
+
+def test_a_stroke_keeps_the_labels_that_its_painter_had_not_seen(fresh, album):
+    teacher = fresh.teacher
+    teacher.label(album[0], {(0, 0): "up", (0, 1): "awning", (0, 2): "tent", (5, 5): "up"})
+    teacher.repaint(album[0], {(0, 0): None, (0, 1): None, (0, 2): "tent"}, seen={(0, 0): "up", (0, 1): "up"})
+    assert [removal.painting.cells for removal in teacher.removals()] == [{(0, 1): "awning"}]
+
+
 def test_a_stroke_on_another_grid_changes_its_own_place(fresh, album):
     fresh.teacher.label(album[0], {(0, 0): "tent", (9, 9): "tent"})
     labels = fresh.teacher.repaint(album[0], {(0, 0): None, (0, 1): "up"}, (5, 5))

@@ -30,6 +30,33 @@ def test_controls_and_suggestions_keep_the_users_words(user, serve, library):
     user.at("#query").to_have_value("category coast, no other")
 
 
+def test_back_keeps_unsent_words_and_a_slow_or_failed_click_changes_no_other_search(user, serve, library):
+    page, held = user.page, []
+    page.goto(serve(library) + "?q=???")
+    user.at("#notices").to_contain_text("has no words")
+    user.ask("category inside city, category coast")
+    user.at("#notices").to_contain_text("both category inside city and")
+    user.ask("grass"), user.ask("sky")
+    user.box.fill("sky and lots of water")
+    user.click("Teach")
+    page.go_back()
+    user.at("#query").to_have_value("sky and lots of water")
+
+    page.route("**/api/rewrite", lambda route: held.append(route), times=1)
+    user.click("No water")
+    user.until(lambda: held)
+    page.go_back()
+    user.at("#query").to_have_value("grass")
+    with page.expect_response("**/api/rewrite"):
+        held[0].continue_()
+    user.click("No road")
+    user.at("#query").to_have_value("grass, no road")
+    user.cut("**/api/rewrite")
+    user.click("No snow")
+    user.at("#toast").to_contain_text("The search was not changed")
+    user.at("[aria-label='No snow']").to_have_attribute("aria-pressed", "false")
+
+
 def test_back_restores_the_fields_and_the_place(user, serve, fresh, tiny, tmp_path):
     fill(tmp_path / "album/a", range(130)), fill(tmp_path / "album/b", [200])
     fresh.index(tmp_path / "album", tiny)
@@ -66,6 +93,18 @@ def test_two_tabs_add_to_each_others_labels_and_correcting_ends_with_its_photo(u
     assert set(library.teacher.labels(first)) == {(row, col) for row in (0, 9) for col in range(3)}
     for user in (one, other):
         user.at("#regions .own").to_have_count(6)
+    one.cut("**/api/state")
+    other.page.locator("#label-brushes").get_by_role("button", name="water").click()
+    other.mend()
+    other.page.reload()
+    other.at("#label-brushes [aria-pressed=true]").to_contain_text("water")
+    other.at("#undo-stroke").to_be_enabled()
+    other.drag("#regions", 1, 2)
+    other.at("#saved").to_have_text("Saved.")
+    one.click("Undo stroke")
+    one.at("#toast").to_contain_text("Not undone: 2 regions")
+    assert library.teacher.labels(first) == {(0, 1): "water", (0, 2): "water"} | {(9, col): "sky" for col in range(3)}
+    one.mend()
     one.click("Next photo")
     one.at("#viewer-name").to_have_text(second.path.name)
     one.at("#edit").to_have_attribute("aria-pressed", "false")

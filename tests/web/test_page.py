@@ -90,8 +90,12 @@ def test_near_copies_fill_one_place_and_open_out(user, serve, fresh, tiny, tmp_p
     user.sees(tops := found(fresh))
     user.at("#count").to_have_text("6 photos")
     user.at(".stack").to_have_text("+2")
+    user.page.locator(".tile:has(.stack) input").check()
+    user.at("#selected").to_have_text("3 selected")
     user.page.locator(".stack").click()
     user.sees([match for top in tops for match in (top, *top.stacked)])
+    user.page.locator(".tile:has(.stack) input").uncheck()
+    user.at("#selected").to_have_text("2 selected")
     assert len(tops) == 4
 
 

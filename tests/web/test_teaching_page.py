@@ -27,6 +27,9 @@ def test_teaching_a_concept_whose_name_is_markup(user, serve, library):
     user.at("#lessons li").to_have_text([f"{name} on 3 photos"])
     user.at("#undo-text").to_contain_text(f"Searches will lose the concept {name}.")
     user.at("#unapplied").to_be_hidden()
+    user.at("#nothing-new").to_be_visible()
+    user.at("#train").to_be_disabled()
+    assert "nothing new" in page.request.post(page.url.partition("?")[0] + "api/train").text()  # as a stale tab would
     with page.expect_download() as download:
         page.get_by_role("link", name="Export labels").click()
     assert download.value.path().read_text().count(name) == 30
@@ -54,30 +57,37 @@ def test_after_a_correction_the_legend_and_reasons_say_what_is_drawn(user, serve
     user.click("Correct regions")
     user.click("Clear my labels")
     user.at("#reasons").to_contain_text("✓lots of sky")
+    user.drag("#regions", 0, 1)
     user.click("Go to training")
     user.click(f"Restore 90 labels on {photo.path.name}")
     user.at("#label-counts").to_have_text("lava on 1 photo")
+    user.at("#removals span").to_have_text([f"2 labels on {photo.path.name}"])
 
 
 def test_a_category_is_seen_added_to_renamed_removed_and_restored(user, serve, library, scenes):
     page, teacher = user.page, library.teacher
-    for name, kind in (("our coast", "coasts"), ("our woods", "forests")):
+    for name, kind in (("our coast", "coasts"), ("w" * 60, "forests")):
         teacher.define_category(name, sorted(scenes.glob(f"images/{kind}/*"))[:3])
     page.goto(serve(library))
     shown = library.search(k=60, stack=True)
     added = next(match for match in shown if not any(match.id in ids for ids in teacher.categories().values()))
+    user.at("#categories button").to_have_count(10)
+    assert page.evaluate("side.scrollWidth <= side.clientWidth")
     page.get_by_label(f"Select {added.path.name}").check()
     page.get_by_label("Name of a category").fill("Our coast")
     user.click("Add to it")
     user.at("#categories [aria-pressed=true]").to_have_text("our coast")
     user.sees(library.search("category our coast", k=60, stack=True))
+    user.ask("category our coast, no road")
+    user.box.fill("not our coast")
     user.click("Teach")
     user.at(".category >> nth=0 >> .strip li").to_have_count(4)
     user.click("Remove coasts_000.jpg from our coast")
     user.at(".category >> nth=0 >> .strip li").to_have_count(3)
     page.get_by_label("Name of our coast").fill("Holiday")
     page.keyboard.press("Enter")
-    user.at("#query").to_have_value("category holiday")
+    user.at("#query").to_have_value("not holiday")
+    assert user.address()["q"] == ["category holiday, no road"]
     kept = teacher.categories()
 
     page.get_by_label("Remove holiday").click()

@@ -22,7 +22,7 @@ SWITCH = "The model `open` knows any word: scenecov index --model open"
 class Meaning(NamedTuple):
     term: Term  # as a bare word asks for it
     is_wider: bool = False  # the word names only a kind or a part of the term
-    is_users: bool = False  # the user has taught it, so it is never part of a longer phrase
+    is_users: bool = False  # the user has taught it, so it is no part of a longer phrase, unless it is a common word
 
 
 def _key(name: str, table: dict[str, str]) -> str:
@@ -32,6 +32,12 @@ def _key(name: str, table: dict[str, str]) -> str:
 
 def _other_words(name: str, table: dict[str, str]) -> list[Phrase]:
     return [form for phrase in phrases(table.get(_key(name, table), "")) for form in forms(phrase)[:3]]
+
+
+def _title(category: str) -> str:
+    """As people write it: "inside city" for a model's insidecity."""
+    spaced = lexicon.CATEGORIES.get(category, "").split(", ")
+    return next((phrase for phrase in spaced if phrase.replace(" ", "") == category), category)
 
 
 def _by_name(named: Sequence[tuple[str, Meaning]]) -> dict[Phrase, Meaning]:
@@ -51,6 +57,7 @@ class Names:
         models = [(name, Meaning(Category(name, number))) for number, name in enumerate(categories)]
         users = [(category.name, Meaning(category, is_users=True)) for category in own]
         self.category_names = [name for name, _ in models + users]
+        self.titles = {name: _title(name) for name in self.category_names}
         category_words = {word: meaning for name, meaning in models for word in _other_words(name, lexicon.CATEGORIES)}
         self.categories = category_words | _by_name(models + users)
         self.table = self._concept_words(lexicon.EQUIVALENTS, is_wider=False)
@@ -113,13 +120,17 @@ class Names:
         return {word: term.label if isinstance(term, Measure) else term.name for word, term in terms.items()}
 
     def listing(self) -> str:
-        return f"Concepts: {', '.join(self.concepts)}. Categories: {', '.join(self.category_names) or 'none'}."
+        return f"Concepts: {', '.join(self.concepts)}. {self.category_listing()}"
+
+    def category_listing(self) -> str:
+        return f"Categories: {', '.join(self.titles.values()) or 'none'}."
 
     def refuse(self, word: str) -> NoReturn:
         """A word that a model of few words does not know."""
         if "other" in self.concepts and lexicon.is_one_of(word, lexicon.CALLED_OTHER):
             advice, close = 'To this model, people, animals and things are all "other".', ["other"]
         else:
-            close = difflib.get_close_matches(word, self.vocabulary(), 3, 0.75)
+            known = {self.titles.get(name, name) for name in self.vocabulary()}
+            close = difflib.get_close_matches(word, known, 3, 0.75)
             advice = f"Did you mean {' or '.join(close)}?" if close else self.listing()
         raise QueryError(f'Unknown word "{word}". {advice} {SWITCH}', word, close)

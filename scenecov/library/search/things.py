@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from scenecov.library.search import lexicon
-from scenecov.library.search.conditions import Category
+from scenecov.library.search.conditions import Category, Share
 from scenecov.library.search.lexicon import is_one_of
 from scenecov.library.search.line import Token
 from scenecov.library.search.names import Meaning, Names
@@ -27,6 +27,11 @@ def is_free(token: Token) -> bool:
 
 def _is_users(token: Token) -> bool:
     return token.kind == "name" and token.value.is_users
+
+
+def _is_refined(token: Token, names: Names) -> bool:
+    """Whether it is a taught concept whose name the model knows as a word too, as it does "cow" and not "Rex"."""
+    return _is_users(token) and isinstance(token.value.term, Share) and names.is_common(token.text)
 
 
 def _joins(before: Token, between: list[Token], after: Token) -> bool:
@@ -76,7 +81,13 @@ def _phrases(run: list[Token]) -> list[list[Token]]:
 
 class _Things:
     def __init__(self, found: list[Token], names: Names, notices: list[str]) -> None:
-        self.found, self.names, self.notices, self.made = found, names, notices, list[Token]()
+        self.names, self.notices, self.made = names, notices, list[Token]()
+        self.refined = {token.span for token in found if _is_refined(token, names)}
+        self.found = [self._as_built_in(token) if token.span in self.refined else token for token in found]
+
+    def _as_built_in(self, name: Token) -> Token:
+        """So that "brown cow" is one phrase, as "blue sky" is."""
+        return name._replace(value=name.value._replace(is_users=False))
 
     def read(self) -> list[Token]:
         at, is_open = 0, self.names.words is not None
@@ -145,8 +156,7 @@ class _Things:
         word, end = self.found[at], at + 1
         end += [token.text for token in self.found[end : end + 1]] == [":"]
         if end == len(self.found) or self.found[end].kind != "category name":
-            listed = ", ".join(self.names.category_names) or "none"
-            raise QueryError(f'Expected a category after "{word.text}". Categories: {listed}.')
+            raise QueryError(f'Expected a category after "{word.text}". {self.names.category_listing()}')
         name = self.found[end]
         category = self.names.category(name.value, partly=word.text.startswith("partly"))
         self.made.append(Token("exact thing", Meaning(category), name.text, (word.span[0], name.span[1])))
@@ -160,15 +170,26 @@ class _Things:
                 self._open_thing(phrase) for phrase in _phrases(self._viewpoint(run) + run + self._noun(run, end))
             ]
             things[-1] = things[-1]._replace(span=(things[-1].span[0], run[-1].span[1]))
+            self._mind_own_names(things)
         for number, (_, same) in enumerate(groupby(things, lambda thing: str(thing.value.term))):  # "desert dunes"
             first, *others = same
             thing = first._replace(span=(first.span[0], others[-1].span[1])) if others else first
             self.made += [Token("adjoins", None, "", thing.span), thing] if number else [thing]
 
+    def _mind_own_names(self, things: list[Token]) -> None:
+        """Say so where one of the user's names has parted a phrase."""
+        for pair in pairwise(things):
+            own = next((thing.text for thing in pair if thing.value.is_users), None)
+            if own and any(map(is_free, pair)):
+                both = " ".join(thing.text for thing in pair)
+                self.notices.append(f'"{both}" is two things, since "{own}" is your own name. For one, quote it all.')
+
     def _open_thing(self, phrase: list[Token]) -> Token:
         if len(phrase) == 1 and phrase[0].kind == "name":
             return self._thing(phrase, phrase[0].value)
         text = self.names.unglued(" ".join(map(said, phrase)))
+        for name in (token.text for token in phrase if token.span in self.refined):
+            self.notices.append(f'"{text}" is one free phrase. To use what you taught, set "{name}" apart by a comma.')
         return self._thing(phrase, Meaning(self.names.free(text)))._replace(text=text)
 
     def _viewpoint(self, run: list[Token]) -> list[Token]:

@@ -8,6 +8,7 @@ const KEYS = [...SEARCH, "typed", "open", "side", "teach", "photo", "show", ...P
 
 let current = new URLSearchParams(location.search);
 let lastGesture = null;
+let jumps = 0; // by Back or Forward
 
 const only = (keys, parameters) =>
   new URLSearchParams(keys.flatMap((key) => parameters.getAll(key).map((value) => [key, value])));
@@ -39,11 +40,12 @@ function write(method, parameters, place) {
 
 // Each change is a value, a list of values, or null to remove the key. Any change of the search submits the box too.
 // Changes that follow each other in one gesture, such as typing a date, are one step for Back.
-export function go(changes, { replace = false, gesture = null } = {}) {
+// Back finds unsent words as they were, unless a search has taken them up; one that `setsAside` the box has not.
+export function go(changes, { replace = false, gesture = null, setsAside = false } = {}) {
   const implied = {};
   if (SEARCH.some((key) => key in changes)) Object.assign(implied, { q: address.words().trim(), typed: null });
   if ("photo" in changes) for (const key of PHOTO) implied[key] = null;
-  const [before, searchBefore] = [changed(current, { typed: null }), address.search()];
+  const [left, before, searchBefore] = [current, changed(current, { typed: null }), address.search()];
   current = changed(current, { ...implied, ...changes });
   const isNewSearch = address.search() !== searchBefore;
   if (isNewSearch) current.delete("open");
@@ -51,11 +53,17 @@ export function go(changes, { replace = false, gesture = null } = {}) {
   const place = isNewSearch ? null : history.state;
   const isStep = changed(current, { typed: null }).toString() !== before.toString();
   if (isStep && !replace && !(gesture && gesture === lastGesture)) {
-    write("replaceState", before, history.state);
+    write("replaceState", isNewSearch && !setsAside ? before : left, history.state);
     write("pushState", current, place);
   } else write("replaceState", current, place);
   if (isStep) lastGesture = gesture;
   draw();
+}
+
+// For work that waits for the server: the function tells whether the user has since left by Back or Forward.
+export function watchLeaving() {
+  const atStart = jumps;
+  return () => jumps !== atStart;
 }
 
 export const endGesture = () => (lastGesture = null);
@@ -74,6 +82,7 @@ export function judge(ids, verdict) {
 history.scrollRestoration = "manual";
 addEventListener("popstate", () => {
   current = new URLSearchParams(location.search);
+  jumps++;
   endGesture();
   draw();
 });

@@ -8,8 +8,9 @@ import { send, thumbnail } from "./server.js";
 import { toast } from "./toast.js";
 
 async function restore(removal) {
-  await send(`restore/${removal}`);
-  toast("Restored.");
+  const { replaced } = await send(`restore/${removal}`);
+  if (!replaced) return toast("Restored.");
+  toast("Restored. The labels that were in their place are now under Recently removed.", () => restore(replaced));
 }
 
 // With no examples named, the whole category.
@@ -20,8 +21,11 @@ async function remove(name, examples = null) {
 
 async function rename(name, to) {
   const { meaning } = await checkedName(to);
-  const renamed = await send("categories/rename", { name, to });
-  if (address.words() === `category ${name}`) go({ q: `category ${renamed.name}` }, { replace: true });
+  const shown = () => [address.get("q"), address.get("typed")];
+  const queries = shown();
+  const renamed = await send("categories/rename", { name, to, queries });
+  const [q, typed] = renamed.queries;
+  if (String(shown()) === String(queries)) go({ q, typed }, { replace: true });
   toast(`“${name}” is now called “${renamed.name}”.${meaning}`);
 }
 

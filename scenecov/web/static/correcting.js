@@ -5,24 +5,32 @@ import { $, press, say, singleClick } from "./dom.js";
 import { shownWords } from "./overlay.js";
 import { Brushes, Regions } from "./regions.js";
 import { api, index } from "./server.js";
+import { recall, remember } from "./session.js";
 import { labelsOf, saveStroke, savingText } from "./strokes.js";
 
+const MOST_UNDONE = 200; // strokes
 const brushes = new Brushes($("label-brushes"));
 const regions = new Regions($("regions"), "The photo's regions", brushes, paint);
-const undoable = []; // for each stroke, the one that takes it back
+let undoable = recall("undoable", []); // for each stroke, the one that takes it back
 let photo = null;
 
 const lastStroke = () => undoable.findLast((stroke) => stroke.photo === photo?.id);
 
+function setUndoable(strokes) {
+  undoable = strokes.slice(-MOST_UNDONE);
+  remember("undoable", undoable);
+}
+
 function paint(changes) {
   const [labels, where] = [labelsOf(photo), { photo: photo.id, grid: photo.grid }];
-  const before = Object.keys(changes).map((region) => [region, labels[region] ?? null]);
-  undoable.push({ ...where, regions: Object.fromEntries(before) });
-  saveStroke({ ...where, regions: changes });
+  const before = Object.fromEntries(Object.keys(changes).map((region) => [region, labels[region] ?? null]));
+  setUndoable([...undoable, { ...where, regions: before, over: changes, undoes: true }]);
+  saveStroke({ ...where, regions: changes, over: before });
 }
 
 function undoStroke() {
-  const [stroke] = undoable.splice(undoable.indexOf(lastStroke()), 1);
+  const stroke = lastStroke();
+  setUndoable(undoable.filter((other) => other !== stroke));
   saveStroke(stroke);
 }
 

@@ -1,16 +1,18 @@
 // A photo that is dropped, pasted or chosen becomes an example for the search.
 
-import { judge } from "./address.js";
+import { judge, watchLeaving } from "./address.js";
 import { $ } from "./dom.js";
 import { api, index } from "./server.js";
 import { remember } from "./session.js";
 import { toast } from "./toast.js";
 
 async function searchLike(files) {
+  const hasLeft = watchLeaving();
   for (const file of files) {
     if (file.size > index.maxUpload) return toast(`${file.name} is over the limit of ${index.maxUpload / 1e6} MB.`);
     toast(`Reading ${file.name}…`);
     const { example } = await api(`example?${new URLSearchParams({ name: file.name })}`, "POST", file);
+    if (hasLeft()) return toast(`${file.name} was not added, since you have left that search.`);
     $("toast").togglePopover(false);
     remember(example, file.name);
     judge([example], "like");

@@ -3,7 +3,7 @@
 import { address, go, judge, place, setPlace } from "./address.js";
 import { $, fill, hasModifier, make, plural, say } from "./dom.js";
 import { draw, onDraw } from "./drawing.js";
-import { isCurrent, results, shownPhotos, wantMore } from "./results.js";
+import { hiddenPhotos, isCurrent, results, shownPhotos, wantMore } from "./results.js";
 import { isSelected, selectAll, tick } from "./selection.js";
 import { index, refresh, thumbnail } from "./server.js";
 
@@ -45,11 +45,13 @@ function tile({ id, name, about, others, within }) {
 }
 
 function drawTiles() {
-  const [photos, opened] = [shownPhotos(), address.all("open")];
+  const [photos, hidden, opened] = [shownPhotos(), hiddenPhotos(), address.all("open")];
   if (!photos.some(({ id }) => id === tabStop)) tabStop = photos[0]?.id;
   for (const element of fill(list, photos, tile)) {
     const { id } = element.dataset;
-    element.querySelector("input").checked = isSelected(id);
+    const ticks = [{ id }, ...(hidden.get(id) ?? [])].map((photo) => isSelected(photo.id));
+    const checked = ticks.every(Boolean);
+    Object.assign(element.querySelector("input"), { checked, indeterminate: !checked && ticks.some(Boolean) });
     element.querySelector(".stack")?.setAttribute("aria-expanded", opened.includes(id));
     for (const control of element.querySelectorAll("button, input")) control.tabIndex = id === tabStop ? 0 : -1;
   }

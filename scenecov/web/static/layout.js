@@ -5,6 +5,7 @@ import { $ } from "./dom.js";
 import { onDraw } from "./drawing.js";
 import { Brushes, Regions } from "./regions.js";
 import { index } from "./server.js";
+import { onWord } from "./wordform.js";
 
 // A layout keeps the grid that it was painted on, so a bookmark outlives a change of model.
 function layoutGrid() {
@@ -37,12 +38,7 @@ const brushes = new Brushes($("layout-brushes"));
 const canvas = new Regions($("layout"), "Layout: arrows move, Space paints", brushes, paint);
 
 $("clear-layout").onclick = () => go({ paint: null, grid: null });
-$("layout-word").onsubmit = (event) => {
-  event.preventDefault();
-  const word = event.target.elements.word.value.trim().toLowerCase();
-  if (word) brushes.add(word);
-  event.target.reset();
-};
+onWord($("layout-word"), $("layout-word-error"), (word) => brushes.add(word));
 
 onDraw(() => {
   const painted = paintedLayout();

@@ -6,18 +6,19 @@ import { $, fill, make, percent, press, say } from "./dom.js";
 import { paintedLayout } from "./layout.js";
 import { results } from "./results.js";
 import { Answer, index, refresh } from "./server.js";
+import { onWord } from "./wordform.js";
 
 const LETTER = 7; // pixels that a letter of a name takes
 const AREA_PER_NAME = 2500; // pixels: a smaller area is not named
 const LOWEST_NAMED = 80; // pixels of a picture's height
 const LEAST_LISTED = 0.02;
 const drawing = new Answer();
+let drawnFor = ""; // the open photo
 
-// The free words of the search, typed or painted.
+// The free words of the search, typed or painted, and those that a lesson has refined.
 function searchWords() {
-  const painted = index.freeWords
-    ? Object.values(paintedLayout()).filter((name) => !index.concepts.includes(name))
-    : [];
+  const isWord = (name) => index.refined.includes(name) || !index.concepts.includes(name);
+  const painted = index.freeWords ? Object.values(paintedLayout()).filter(isWord) : [];
   return [...new Set([...results.parts.flatMap((part) => part.words), ...painted])];
 }
 
@@ -89,6 +90,8 @@ function statusText(words, { value, error, isLoading }) {
 
 // `photo` is null until the details of the open photo are here.
 export function drawOverlay(photo) {
+  if (drawnFor !== address.get("photo")) $("overlay-word").reset();
+  drawnFor = address.get("photo");
   const isEditing = address.has("edit");
   const words = isEditing ? [] : shownWords();
   const isWanted = photo && !photo.hasLeft && !isEditing && choice() !== "none";
@@ -109,8 +112,4 @@ export function drawOverlay(photo) {
 }
 
 $("overlay-retry").onclick = refresh;
-$("overlay-word").onsubmit = (event) => {
-  event.preventDefault();
-  go({ word: event.target.elements.word.value.trim().toLowerCase(), edit: null }, { replace: true });
-  event.target.reset();
-};
+onWord($("overlay-word"), $("overlay-word-error"), (word) => go({ word, edit: null }, { replace: true }));

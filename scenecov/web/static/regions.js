@@ -3,28 +3,33 @@
 import { colored, look, swatch } from "./colors.js";
 import { fill, hasModifier, make, press } from "./dom.js";
 import { draw } from "./drawing.js";
+import { recall, remember } from "./session.js";
 
+// Once the user has picked a brush, nothing else changes it: not a reload, and not the loss of its last label.
 export class Brushes {
   chosen = undefined; // a concept, or null for the eraser
-  added = []; // names that the user has typed
+  #own; // { picked, added }, with the names that the user has typed
 
   constructor(element) {
     this.element = element;
+    this.#own = recall(element.id, { added: [] });
   }
 
   choose(name) {
-    this.chosen = name;
+    this.#own.picked = name;
+    remember(this.element.id, this.#own);
     draw();
   }
 
   add(name) {
-    this.added.push(name);
+    this.#own.added = [...new Set([...this.#own.added, name])];
     this.choose(name);
   }
 
   show(known) {
-    const names = [...new Set([...known, ...this.added]), null];
-    if (!names.includes(this.chosen)) this.chosen = known[0];
+    const { picked = known[0], added } = this.#own;
+    const names = [...new Set([...known, ...added, picked].filter(Boolean)), null];
+    this.chosen = picked;
     const button = (brush) =>
       make(
         "button",

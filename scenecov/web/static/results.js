@@ -22,6 +22,12 @@ export function shownPhotos() {
   ]);
 }
 
+// By the id of each closed stack's first photo, the near-copies that lie under it.
+export function hiddenPhotos() {
+  const opened = address.all("open");
+  return new Map(results.photos.filter(({ id }) => !opened.includes(id)).map(({ id, stacked }) => [id, stacked]));
+}
+
 export function wantMore() {
   if (!isCurrent() || results.isComplete || results.failure || wanted > results.photos.length) return;
   wanted = results.photos.length + PAGE;

@@ -1,9 +1,9 @@
 // The ticked photos, and what can be done with them.
 
-import { address, go, judge } from "./address.js";
+import { address, go, judge, watchLeaving } from "./address.js";
 import { $, fill, make, plural } from "./dom.js";
 import { draw, onDraw } from "./drawing.js";
-import { isCurrent, results, shownPhotos } from "./results.js";
+import { hiddenPhotos, isCurrent, results, shownPhotos } from "./results.js";
 import { api, index, send } from "./server.js";
 import { recall, remember } from "./session.js";
 import { toast } from "./toast.js";
@@ -21,14 +21,16 @@ function select(pairs) {
   draw();
 }
 
-// With Shift, every photo from the last ticked one to this follows it.
+// With Shift, every photo from the last ticked one to this follows it. A closed stack is ticked whole.
 export function tick(id, isOn, withShift) {
   const photos = shownPhotos();
   const here = photos.findIndex((photo) => photo.id === id);
   const last = withShift ? photos.findIndex((photo) => photo.id === lastTicked) : -1;
   const range = last < 0 ? [photos[here]] : photos.slice(Math.min(here, last), Math.max(here, last) + 1);
-  const next = new Map(selected);
-  for (const photo of range) isOn ? next.set(photo.id, photo.path) : next.delete(photo.id);
+  const [next, hidden] = [new Map(selected), hiddenPhotos()];
+  const copies = range.flatMap((photo) => hidden.get(photo.id) ?? []);
+  for (const photo of [...range, ...copies]) isOn ? next.set(photo.id, photo.path) : next.delete(photo.id);
+  if (isOn && copies.length) toast(`Also ticked ${plural(copies.length, "more photo")}. Click + to see near-copies.`);
   lastTicked = id;
   select(next);
 }
@@ -60,7 +62,7 @@ function searchLikeSelected() {
 
 export function showCategory(name) {
   const everywhere = { paint: null, grid: null, like: null, unlike: null, folder: null, after: null, before: null };
-  go({ ...everywhere, q: `category ${name}`, teach: null });
+  go({ ...everywhere, q: `category ${name}`, teach: null }, { setsAside: true });
 }
 
 // A category's name as it will be stored, and a sentence to say if it takes the place of a free word.
@@ -73,12 +75,13 @@ export async function checkedName(typed) {
 async function makeCategory(event) {
   event.preventDefault();
   if (selected.size > MOST_IN_A_CATEGORY) return toast(`Tick at most ${MOST_IN_A_CATEGORY} photos for a category.`);
+  const hasLeft = watchLeaving();
   const { name, meaning } = await checkedName(nameBox.value);
   const wasKnown = index.ownCategories.includes(name);
   const { examples } = await send("categories/add", { name, examples: [...selected.keys()] });
   nameBox.value = "";
   select([]);
-  showCategory(name);
+  if (!hasLeft()) showCategory(name);
   toast(
     `“${name}” ${wasKnown ? "now has" : "is now a category, with"} ${plural(examples, "example")}.${meaning} Change it under Teach.`,
   );

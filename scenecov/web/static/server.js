@@ -2,7 +2,8 @@
 
 import { draw } from "./drawing.js";
 
-const NOTHING = { count: 0, offline: [], concepts: [], painted: [], colors: {}, categories: [], ownCategories: [] };
+const NO_NAMES = { concepts: [], refined: [], painted: [], colors: {}, categories: [], ownCategories: [] };
+const NOTHING = { count: 0, offline: [], ...NO_NAMES };
 
 // The last state that was heard. Its stamp changes whenever an earlier answer may be out of date.
 export const index = { ...NOTHING, grid: [0, 0], defaultGrid: [0, 0], pollSeconds: 1, stamp: null, trouble: null };

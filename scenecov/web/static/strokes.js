@@ -4,8 +4,10 @@ import { $, plural, say } from "./dom.js";
 import { draw, onDraw } from "./drawing.js";
 import { api, onHeard, refresh } from "./server.js";
 import { recall, remember } from "./session.js";
+import { toast } from "./toast.js";
 
-let waiting = recall("strokes", []); // { photo, grid, regions }, the oldest first
+// Each is { photo, grid, regions, over }. One that `undoes` another changes only regions that still hold its `over`.
+let waiting = recall("strokes", []); // the oldest first
 let isSending = false;
 let failure = null;
 const saved = new Map(); // each photo's labels, as the answer to its last stroke had them
@@ -18,7 +20,12 @@ export function labelsOf(photo) {
   const isOnItsGrid = ({ grid }) => String(grid) === String(photo.grid);
   const told = later?.version > photo.version && isOnItsGrid(later) ? later : photo;
   const own = waiting.filter((stroke) => stroke.photo === photo.id && isOnItsGrid(stroke));
-  const labels = Object.assign({}, told.labels, ...own.map((stroke) => stroke.regions));
+  const labels = { ...told.labels };
+  for (const { regions, over, undoes } of own) {
+    for (const [region, name] of Object.entries(regions)) {
+      if (!undoes || (labels[region] ?? null) === over[region]) labels[region] = name;
+    }
+  }
   return Object.fromEntries(Object.entries(labels).filter(([, name]) => name));
 }
 
@@ -38,6 +45,13 @@ function setWaiting(strokes) {
   draw();
 }
 
+function tellWhatUndoLeft({ regions, grid }, answer) {
+  const left = Object.keys(regions).filter((region) => (answer.labels[region] ?? null) !== regions[region]);
+  if (left.length && String(grid) === String(answer.grid)) {
+    toast(`Not undone: ${plural(left.length, "region")} that changed again after that stroke.`);
+  }
+}
+
 // In order, since a later stroke may cover an earlier one. A photo whose stroke fails does not hold up the others.
 async function sendWaiting() {
   if (isSending || !waiting.length) return;
@@ -46,6 +60,7 @@ async function sendWaiting() {
   for (let stroke; (stroke = waiting.find(({ photo }) => !failed.has(photo)));) {
     try {
       saved.set(stroke.photo, await api(`photos/${stroke.photo}/labels`, "PATCH", stroke));
+      if (stroke.undoes) tellWhatUndoLeft(stroke, saved.get(stroke.photo));
       setWaiting(waiting.filter((other) => other !== stroke));
     } catch (error) {
       failed.set(stroke.photo, error);

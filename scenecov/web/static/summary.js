@@ -59,7 +59,7 @@ function deadEnd() {
 
 function message({ title, text, command, fixes = [], canRetry, canRestart }) {
   const buttons = fixes.map(({ word, q }) =>
-    make("button", { className: "primary", onclick: () => go({ q }) }, `Use “${word}”`),
+    make("button", { className: "primary", onclick: () => go({ q }, { setsAside: true }) }, `Use “${word}”`),
   );
   if (canRetry) buttons.push(make("button", { className: "primary", onclick: refresh }, "Try again"));
   if (canRestart) buttons.push(make("a", { className: "button", href: "./" }, "Start again"));

@@ -43,13 +43,14 @@ function drawLabels({ labelled, unapplied, unfinished }) {
     labelled.map(({ id, name }) => ({ id, name })),
     card,
   );
-  $("train").disabled = !labelled.length || isTraining || isBusy() || hasUnsaved();
+  $("nothing-new").hidden = !labelled.length || unapplied > 0 || isBusy() || hasUnsaved();
+  $("train").disabled = !labelled.length || !unapplied || isTraining || isBusy() || hasUnsaved();
   $("train").textContent = isTraining ? "Training…" : "Train and preview";
   $("export").hidden = !labelled.length;
 }
 
-function drawDraft({ draft }) {
-  $("draft").hidden = !draft || isBusy() || isTraining;
+function drawDraft({ draft, unapplied }) {
+  $("draft").hidden = !draft || !unapplied || isBusy() || isTraining;
   if ($("draft").hidden) return;
   $("preview-title").textContent = `Preview: where the lesson newly finds ${draft.fresh.join(", ")}`;
   for (const key of ["preview", "unsure"])
