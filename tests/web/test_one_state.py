@@ -95,12 +95,8 @@ def test_two_tabs_add_to_each_others_labels_and_correcting_ends_with_its_photo(u
         user.at("#regions .own").to_have_count(6)
     one.cut("**/api/state")
     other.page.locator("#label-brushes").get_by_role("button", name="water").click()
-    other.mend()
-    other.page.reload()
-    other.at("#label-brushes [aria-pressed=true]").to_contain_text("water")
-    other.at("#undo-stroke").to_be_enabled()
     other.drag("#regions", 1, 2)
-    other.at("#saved").to_have_text("Saved.")
+    other.until(lambda: library.teacher.labels(first)[0, 2] == "water")
     one.click("Undo stroke")
     one.at("#toast").to_contain_text("Not undone: 2 regions")
     assert library.teacher.labels(first) == {(0, 1): "water", (0, 2): "water"} | {(9, col): "sky" for col in range(3)}

@@ -20,6 +20,7 @@ const MOST = 7;
 const [box, list] = [$("query"), $("suggestions")];
 const vocabulary = new Answer();
 let active = -1;
+let hadVocabulary = false;
 
 // Each known word, with a note on what it means.
 function knownWords() {
@@ -122,4 +123,6 @@ onDraw(() => {
   $("unsent").hidden = address.words().trim() === address.get("q").trim();
   document.title = address.has("q") ? `${address.get("q")} · scenecov` : "scenecov";
   vocabulary.follow(index.count ? "words" : null, JSON.stringify([index.model, index.categories]));
+  if (vocabulary.value && !hadVocabulary && document.activeElement === box && address.has("typed")) suggest();
+  hadVocabulary = Boolean(vocabulary.value); // the user may have typed before it came
 });
