@@ -10,16 +10,6 @@ from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops.products import Linear, at_least_float32, signed_root
 
 _MOST_IN_HALF = 2**12  # deviations from the mean. A bin that was empty in training can reach more than float16 holds.
-_AVX2_AT_MOST = torch.backends.cpu.get_cpu_capability() == "AVX2"
-
-
-class _Linear(Linear):
-    """Trains through plain products on a CPU without AVX-512. There, oneDNN's gradients make a step a third slower."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if self.training and _AVX2_AT_MOST:
-            return F.linear(input, self.weight, self.bias)
-        return super().forward(input)
 
 
 class _Block(nn.Module):
@@ -29,7 +19,7 @@ class _Block(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.near = nn.Conv2d(width, width, reach, padding=reach // 2, groups=width)
         self.whole = nn.Linear(width, 2 * width)
-        self.up, self.down = _Linear(width, 2 * width), _Linear(2 * width, width)
+        self.up, self.down = Linear(width, 2 * width), Linear(2 * width, width)
 
     def forward(self, regions: Tensor) -> Tensor:
         seen = self.norm(regions)
@@ -68,7 +58,7 @@ class ContextNet(Uncast):
         self.root, self.dropout, self.skip, self.grid = root, dropout, skip, grid
         self.register_buffer("mean", torch.zeros(in_features))
         self.register_buffer("scale", torch.ones(in_features))
-        self.embed = _Linear(in_features, width)
+        self.embed = Linear(in_features, width)
         self.position = nn.Parameter(torch.zeros(grid[0], 1, width))  # by row: left and right are alike
         self.blocks = nn.Sequential()
         for number in range(depth):

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_AVX2_AT_MOST = torch.backends.cpu.get_cpu_capability() == "AVX2"
+
 
 def full_precision(tensor: Tensor) -> AbstractContextManager[object]:
     """A context in which autocast leaves the ops on ``tensor``'s device alone."""
@@ -41,11 +43,12 @@ def signed_root(values: Tensor) -> Tensor:
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``F.linear``. On a CPU it runs as a 1×1 convolution, in oneDNN, which is twice MKL's speed on AMD processors.
+    """``F.linear``. With AVX-512 it runs as a 1×1 convolution, in oneDNN, which is twice MKL's speed on AMD processors.
 
-    On two Zen 5 cores, the model ``accurate`` takes 0.53 s for 32 photos with it, and 0.77 s without.
+    On two Zen 5 cores, the model ``accurate`` takes 0.53 s for 32 photos with it, and 0.77 s without. On Zen 3, which
+    has only AVX2, it is oneDNN that runs at half of the speed.
     """
-    if inputs.device.type != "cpu" or inputs.dtype != torch.float32 or torch.compiler.is_compiling():
+    if _AVX2_AT_MOST or inputs.device.type != "cpu" or inputs.dtype != torch.float32 or torch.compiler.is_compiling():
         return F.linear(inputs, weight, bias)
     out_features, in_features = weight.shape
     narrowest = 32 if out_features >= 32 else 512
