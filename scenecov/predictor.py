@@ -93,7 +93,7 @@ class Predictor:
             if segments is None or self.model.words is None:
                 return Described(batch.photos, self(batch.pixels))
             stored = [segments(photo) for photo in batch.photos if photo.decoded]
-            found: Any = self.run(self._describe_with_segments, batch.pixels, *_stacked(stored))
+            found: Any = self.run(self._describe_with_segments, batch.pixels, *stacked_segments(stored))
             return Described(batch.photos, Description(*found[:4]), Segments(*found[4:]))
 
         reader = Reader(self.model.size, self.device, known, thumbnails, self.model.grid)
@@ -144,7 +144,7 @@ def _in_float32(part: Tensor | None) -> Tensor | None:
     return part.float() if part is not None and part.is_floating_point() else part
 
 
-def _stacked(stored: Sequence[Segments | None]) -> list[Tensor]:
+def stacked_segments(stored: Sequence[Segments | None]) -> list[Tensor]:
     """Single photos' segments as a batch's, or nothing if any photo has none."""
     if not all(stored):
         return []

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from scenecov.library.originals import remembered
 from scenecov.library.records import ModelInfo
 from scenecov.library.store import Store
-from scenecov.predictor import Predictor
+from scenecov.library.vectors import none_stored
+from scenecov.predictor import Predictor, stacked_segments
 from scenecov.words.stored import Segments
 
 _AGREEMENT = 0.1  # the least that a word's map must have in its painted regions. A cat called Rose is no flower.
@@ -40,7 +40,7 @@ def word_maps(
     if not digests:
         return torch.zeros(0, len(vectors), *untaught.grid, device=predictor.device)
     photos = [_segments(store, untaught, predictor, digest) for digest in digests]
-    segments = Segments(*(torch.from_numpy(np.stack(rows)) for rows in zip(*photos, strict=True)))
+    segments = Segments(*stacked_segments(photos))
     maps = predictor.model.word_maps(vectors, segments, untaught.grid)
     assert maps is not None
     return maps
@@ -51,6 +51,6 @@ def _segments(store: Store, untaught: ModelInfo, predictor: Predictor, digest: s
     in_use = store.model()
     if in_use.source == untaught.source and (arrays := store.vectors.get(in_use, store.photos.number(digest))):
         return Segments.among(arrays)
-    (batch,) = predictor.files([remembered(store, digest)], segments=lambda photo: None)
+    (batch,) = predictor.files([remembered(store, digest)], segments=none_stored)
     assert batch.segments is not None
     return Segments(*(part[0].cpu().numpy() for part in batch.segments))

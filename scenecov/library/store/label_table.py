@@ -79,10 +79,14 @@ class LabelTable(Table):
 
     def labelled(self) -> dict[str, list[str]]:
         """The digests of the labelled photos, and the concepts painted on each."""
+        return self._grouped("SELECT DISTINCT digest, concept FROM labels")
+
+    def _grouped(self, query: str) -> dict[str, list[str]]:
+        """The second column's values under each of the first's. An index that is not made yet has none."""
         found = defaultdict(list)
         if self._database.exists:
-            for row in self._database.rows("SELECT DISTINCT digest, concept FROM labels"):
-                found[row["digest"]].append(row["concept"])
+            for key, value in self._database.rows(query):
+                found[key].append(value)
         return dict(found)
 
     def concepts(self) -> list[str]:
@@ -93,11 +97,7 @@ class LabelTable(Table):
 
     def examples(self) -> dict[str, list[str]]:
         """The digests of each category's examples, in the order that they were added."""
-        found = defaultdict(list)
-        if self._database.exists:
-            for row in self._database.rows("SELECT category, digest FROM examples ORDER BY category, rowid"):
-                found[row["category"]].append(row["digest"])
-        return dict(found)
+        return self._grouped("SELECT category, digest FROM examples ORDER BY category, rowid")
 
     def example_photos(self, category: str) -> list[int]:
         """The ids of those of its examples that are in the index."""
