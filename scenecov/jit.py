@@ -19,8 +19,10 @@ Array = NDArray[Any]
 unsigned: Any = np.uintp
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"nnan", "nsz", "reassoc", "contract"}}
-# For a kernel's helpers. A real call counts references to its arrays, atomically, which costs as much as a short row.
+# For a step that is pasted into its caller. A call of a kernel counts references to its arrays, atomically and slowly.
 inline: Any = numba.njit(inline="always", **_OPTIONS)
+# For a step that makes no array. It is compiled once and counts no references, so a call for each short row is cheap.
+helper: Any = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 def jit(function: Callable[..., Any]) -> Any:

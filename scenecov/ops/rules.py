@@ -7,6 +7,7 @@ the *level*: R+G+B in HSI, the brightest channel in HSV. An edge's bin depends o
 import math
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -81,13 +82,18 @@ def tone_table(hsv: bool, saturations: int, brightnesses: int, device: torch.dev
     return _table(brightness * saturations + saturation, device)
 
 
+def least_edge_square(threshold: float) -> int:
+    """The least ``gx² + gy²`` of an edge. No gradient is ``2·EDGE_REACH`` long, and one of 0 has no direction."""
+    return max(math.ceil(np.float32(min(threshold, 2 * EDGE_REACH) ** 2)), 1)
+
+
 @lru_cache(maxsize=16)
 @on_a_new_thread
 def edge_table(bins: int, threshold: float, device: torch.device) -> Tensor:
     """The direction bin at ``(gy + EDGE_REACH)·EDGE_SIDE + (gx + EDGE_REACH)``, or ``bins`` where there is no edge."""
     steps = torch.arange(EDGE_SIDE, dtype=torch.int32, device="cpu") - EDGE_REACH
     gy, gx = steps[: 2 * EDGE_REACH + 1, None], steps
-    weak = gx * gx + gy * gy < max(threshold**2, 1)
+    weak = gx * gx + gy * gy < least_edge_square(threshold)
     return _table(angle_bin(gy.double(), gx.double(), bins).masked_fill_(weak, bins), device)
 
 

@@ -1,11 +1,27 @@
 """What the Numba kernels share: reading pixel rows, and adding vectors."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from scenecov.jit import Array, inline, prefetch, unsigned
+from scenecov.ops.forking import on_a_new_thread
+from scenecov.ops.grid import cell_of
 from scenecov.ops.rules import HUE_REACH, HUE_SIDE
+
+
+class Band(NamedTuple):
+    """Rows ``top`` up to ``bottom`` of one image of a batch, as :func:`flat_pixels` gives that."""
+
+    pixels: Array
+    strides: tuple[int, ...]
+    height: int
+    width: int
+    image: int
+    top: int
+    bottom: int
 
 
 def empty(*shape: int) -> Array:
@@ -21,6 +37,18 @@ def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:
     batch, channel, row, pixel = images.stride()
     span = 1 + sum((length - 1) * stride for length, stride in zip(images.shape, images.stride(), strict=True))
     return images.as_strided((span if images.numel() else 0,), (1,)).numpy(), (batch, channel, row, pixel)
+
+
+@on_a_new_thread
+def columns_of_pixels(width: int, cols: int) -> Array:
+    """The grid column of each pixel of a row."""
+    return cell_of(torch.arange(width, device="cpu"), width, cols).numpy()
+
+
+@inline
+def padded(length: int) -> int:
+    """A length for rows of scratch, such that each starts where a vector does. Writing across two is twice as slow."""
+    return (length + 31) // 32 * 32
 
 
 @inline
@@ -45,20 +73,20 @@ def read_row(
 
 
 @inline
-def prefetch_row(pixels: Array, strides: tuple[int, ...], image: int, y: int, width: int) -> None:
-    """Have a planar row brought into the cache. The processor foresees one stream of short reads, but not three."""
-    start = pixels.ctypes.data + unsigned(image * strides[0] + y * strides[2])
-    for x in range(0, width if strides[3] == 1 else 0, 64):
-        for channel in range(3):
-            prefetch(start + unsigned(channel * strides[1] + x))
+def prefetch_row(band: Band, y: int) -> None:
+    """Have a row brought into the cache, while the one before it is counted."""
+    start = band.pixels.ctypes.data + unsigned(band.image * band.strides[0] + y * band.strides[2])
+    planes = 3 if band.strides[3] == 1 else 1
+    for plane in range(planes):
+        for x in range(0, band.width * band.strides[3], 64):
+            prefetch(start + unsigned(plane * band.strides[1] + x))
 
 
 @inline
 def grey_row(red: Array, green: Array, blue: Array, grey: Array) -> None:
     """Fill ``grey``, which is two longer, with ``(R+G+B)//3`` and a repeated pixel at each end."""
     for x in range(unsigned(len(red))):
-        total = unsigned(red[x] + green[x] + blue[x])
-        grey[x + unsigned(1)] = np.int16(total * unsigned(21846) >> unsigned(16))  # // 3
+        grey[x + unsigned(1)] = np.uint16(red[x] + green[x] + blue[x]) // np.uint16(3)
     grey[0], grey[-1] = grey[1], grey[-2]
 
 
