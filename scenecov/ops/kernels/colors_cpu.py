@@ -1,7 +1,7 @@
-"""Counting the colours of one grid row in Numba: vectorised loops find pixels' places in a table, a scalar one counts.
+"""Counting the colours of a band in Numba: vectorised loops find pixels' places in a table, a scalar one counts.
 
-The counters are laid out (slot, column). There is a slot for each hue, and one for each tone: saturation and brightness
-jointly, which saves an increment.
+The counters are laid out (column, slot). There is a slot for each tone, and then one for each hue. A tone is saturation and
+brightness jointly, which saves an increment.
 """
 
 import math
@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from scenecov.jit import Array, helper, inline, jit, unsigned
+from scenecov.jit import Array, helper, inline, unsigned
 from scenecov.ops import rules
-from scenecov.ops.kernels.cpu import Band, add, columns_of_pixels, hue_key, padded, prefetch_row, read_row
+from scenecov.ops.kernels.bands import Band, Scratch, columns_of_pixels, prefetch_row
+from scenecov.ops.kernels.cpu import hue_key, read_row
+from scenecov.ops.kernels.lanes import LANES
 from scenecov.ops.rules import HUE_SIDE, LEVELS
 
 Bins = tuple[int, int, int]  # hue, saturation, brightness
@@ -23,27 +25,31 @@ _TONES_AT = HUE_SIDE**2  # where the joined table's second part starts
 class ColorPlan(NamedTuple):
     hsv: bool
     bins: Bins
+    slots: int  # for each column
     table: Array
     visits: Array
 
 
 def plan_colors(hsv: bool, bins: Bins, width: int, cols: int) -> ColorPlan:
-    return ColorPlan(hsv, bins, _joined_table(hsv, bins, cols), _visits(width, cols))
+    hues, saturations, brightnesses = bins
+    slots = math.ceil((saturations * brightnesses + hues) / LANES) * LANES  # so that each column starts on a vector
+    return ColorPlan(hsv, bins, slots, _joined_table(hsv, bins), _visits(width, cols, slots))
 
 
 @lru_cache(maxsize=16)
-def _joined_table(hsv: bool, bins: Bins, cols: int) -> Array:
-    """The two tables as one, holding counters' places. One pointer saves the counting loop a register."""
+def _joined_table(hsv: bool, bins: Bins) -> Array:
+    """The two tables as one, holding slots. One pointer saves the counting loop a register."""
     hues, saturations, brightnesses = bins
-    dtype = np.uint16 if (hues + saturations * brightnesses) * cols < 2**16 else np.uint32
+    tones = saturations * brightnesses
+    dtype = np.uint16 if tones + hues <= 2**16 else np.uint32
     hue = rules.hue_table(hsv, hues, torch.device("cpu")).numpy().astype(dtype)
     tone = rules.tone_table(hsv, saturations, brightnesses, torch.device("cpu")).numpy().astype(dtype)
-    return np.concatenate([hue, hues + tone]) * cols
+    return np.concatenate([tones + hue, tone])
 
 
 @lru_cache(maxsize=64)
-def _visits(width: int, cols: int) -> Array:
-    """A row's pixels in the order to count them, each as ``column << 32 | x``.
+def _visits(width: int, cols: int, slots: int) -> Array:
+    """A row's pixels in the order to count them, each as ``its column's first counter << 32 | x``.
 
     Neighbours mostly share a bin, and an increment must wait for the last one of its counter. Golden-ratio jumps keep
     those far apart, within stretches short enough to stay in the cache.
@@ -51,7 +57,7 @@ def _visits(width: int, cols: int) -> Array:
     x = np.arange(width)
     stretches = x * math.ceil(width / 1024) // width
     x = np.lexsort((x * 0.6180339887 % 1, stretches))
-    return (columns_of_pixels(width, cols)[x] << 32 | x).astype(np.uint64)
+    return (columns_of_pixels(width, cols)[x] * slots << 32 | x).astype(np.uint64)
 
 
 @inline
@@ -74,8 +80,8 @@ def _find_tone_keys(
 
 @helper
 def _counters_of(visit: int, hue_keys: Array, tone_keys: Array, table: Array) -> tuple[np.uint32, ...]:
-    x, col = np.uint32(visit), visit >> unsigned(32)
-    return np.uint32(col + table[hue_keys[x]]), np.uint32(col + table[tone_keys[x]])
+    x, first = np.uint32(visit), visit >> unsigned(32)
+    return np.uint32(first + table[hue_keys[x]]), np.uint32(first + table[tone_keys[x]])
 
 
 @helper
@@ -96,40 +102,39 @@ def _count(hue_keys: Array, tone_keys: Array, table: Array, visits: Array, count
             counters[counter] += 1
 
 
+@inline
+def _move(counters: Array, start: int, count: int, totals: Array, first: int) -> int:
+    """Add ``counters[start:][:count]`` to ``totals[first:]``, clear them, and return their sum."""
+    moved = np.int32(0)
+    for step in range(unsigned(count)):
+        pixels = counters[unsigned(start) + step]
+        counters[unsigned(start) + step] = 0
+        totals[unsigned(first) + step] += pixels
+        moved = np.int32(moved + pixels)
+    return moved
+
+
 @helper
-def _count_rows(band: Band, plan: ColorPlan, scratch: tuple[Array, ...], counters: Array) -> None:
-    channels, tones, keys = scratch
-    red, green, blue = channels[0, : band.width], channels[1], channels[2]
-    hue_keys, tone_keys = keys[0], keys[1]
+def _unfold(plan: ColorPlan, counters: Array, totals: Array, stride: int) -> None:
+    hues, saturations, brightnesses = plan.bins
+    for col in range(len(counters) // plan.slots):
+        start, first_hue = col * plan.slots, col * stride
+        first_saturation, first_brightness = first_hue + hues, first_hue + hues + saturations
+        for brightness in range(brightnesses):
+            totals[first_brightness + brightness] = _move(counters, start, saturations, totals, first_saturation)
+            start += saturations
+        _move(counters, start, hues, totals, first_hue)
+
+
+@helper
+def count_colors(band: Band, plan: ColorPlan, scratch: Scratch, counters: Array, totals: Array, stride: int) -> None:
+    """Count the band in ``totals``, where column ``c`` starts at ``c·stride``. ``counters`` start and end as zeros."""
+    red, green, blue = scratch.channels[0, : band.width], scratch.channels[1], scratch.channels[2]
+    darkest, level, hue_keys, tone_keys = scratch.narrow[0], scratch.narrow[1], scratch.keys[0], scratch.keys[1]
     for y in range(band.top, band.bottom):
         read_row(band.pixels, band.strides, band.image, y, red, green, blue)
         _find_hue_keys(red, green, blue, hue_keys)
-        _find_tone_keys(red, green, blue, plan.hsv, tones[0], tones[1], tone_keys)
+        _find_tone_keys(red, green, blue, plan.hsv, darkest, level, tone_keys)
         prefetch_row(band, y + 1)
         _count(hue_keys, tone_keys, plan.table, plan.visits, counters)
-
-
-@helper
-def _unfold(counters: Array, bins: Bins, cols: int, totals: Array) -> None:
-    """Add to ``totals`` (bin, column), in loops long enough to vectorise."""
-    hues, saturations, brightnesses = bins
-    add(counters, 0, 1, totals, 0, hues * cols)
-    for brightness in range(brightnesses):
-        start = (hues + brightness * saturations) * cols
-        add(counters, start, 1, totals, hues * cols, saturations * cols)
-        left = saturations
-        while left > 1:
-            add(counters, start + (left - left // 2) * cols, 1, counters, start, left // 2 * cols)
-            left -= left // 2
-        add(counters, start, 1, totals, (hues + saturations + brightness) * cols, cols)
-
-
-@jit
-def count_colors(band: Band, plan: ColorPlan, cols: int, totals: Array) -> None:
-    """Add the band's pixels to ``totals`` (bin, column)."""
-    hues, saturations, brightnesses = plan.bins
-    counters = np.zeros((hues + saturations * brightnesses) * cols, np.int32)
-    length = padded(band.width)
-    scratch = np.empty((3, length), np.uint8), np.empty((2, length), np.int16), np.empty((2, length), np.uint32)
-    _count_rows(band, plan, scratch, counters)
-    _unfold(counters, plan.bins, cols, totals)
+    _unfold(plan, counters, totals, stride)

@@ -1,27 +1,11 @@
 """What the Numba kernels share: reading pixel rows, and adding vectors."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.jit import Array, inline, prefetch, unsigned
-from scenecov.ops.forking import on_a_new_thread
-from scenecov.ops.grid import cell_of
+from scenecov.jit import Array, inline, unsigned
 from scenecov.ops.rules import HUE_REACH, HUE_SIDE
-
-
-class Band(NamedTuple):
-    """Rows ``top`` up to ``bottom`` of one image of a batch, as :func:`flat_pixels` gives that."""
-
-    pixels: Array
-    strides: tuple[int, ...]
-    height: int
-    width: int
-    image: int
-    top: int
-    bottom: int
 
 
 def empty(*shape: int) -> Array:
@@ -37,18 +21,6 @@ def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:
     batch, channel, row, pixel = images.stride()
     span = 1 + sum((length - 1) * stride for length, stride in zip(images.shape, images.stride(), strict=True))
     return images.as_strided((span if images.numel() else 0,), (1,)).numpy(), (batch, channel, row, pixel)
-
-
-@on_a_new_thread
-def columns_of_pixels(width: int, cols: int) -> Array:
-    """The grid column of each pixel of a row."""
-    return cell_of(torch.arange(width, device="cpu"), width, cols).numpy()
-
-
-@inline
-def padded(length: int) -> int:
-    """A length for rows of scratch, such that each starts where a vector does. Writing across two is twice as slow."""
-    return (length + 31) // 32 * 32
 
 
 @inline
@@ -70,16 +42,6 @@ def read_row(
             red[x] = pixels[at]
             green[x] = pixels[at + unsigned(1)]
             blue[x] = pixels[at + unsigned(2)]
-
-
-@inline
-def prefetch_row(band: Band, y: int) -> None:
-    """Have a row brought into the cache, while the one before it is counted."""
-    start = band.pixels.ctypes.data + unsigned(band.image * band.strides[0] + y * band.strides[2])
-    planes = 3 if band.strides[3] == 1 else 1
-    for plane in range(planes):
-        for x in range(0, band.width * band.strides[3], 64):
-            prefetch(start + unsigned(plane * band.strides[1] + x))
 
 
 @inline

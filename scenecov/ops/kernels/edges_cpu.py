@@ -1,4 +1,4 @@
-"""Counting the edges of one grid row in Numba.
+"""Counting the edges of a band in Numba.
 
 Half of a photo's pixels are no edges. Vectorised loops leave those out, and only the rest are looked up and counted.
 An edge's *key* holds its grid column in the high bits, and its place in the table of directions in the low ones.
@@ -10,25 +10,27 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from scenecov.jit import Array, helper, inline, jit, unsigned
+from scenecov.jit import Array, helper, inline, unsigned
 from scenecov.ops import rules
-from scenecov.ops.kernels.cpu import Band, columns_of_pixels, grey_row, padded, prefetch_row, read_row
+from scenecov.ops.kernels.bands import Band, Scratch, columns_of_pixels, prefetch_row
+from scenecov.ops.kernels.cpu import grey_row, read_row
 from scenecov.ops.kernels.lanes import append_nonzero
 from scenecov.ops.rules import EDGE_REACH, EDGE_SIDE
 
 _PLACE_BITS = ((2 * EDGE_REACH + 1) * EDGE_SIDE).bit_length()
 MOST_COLUMNS = 2 ** (32 - _PLACE_BITS)
-_WORTH_COUNTING = 1024  # edges. Counting each row's few would mostly be starting and ending the loop.
+WORTH_COUNTING = 1024  # edges. Counting each row's few would mostly be starting and ending the loop.
 
 
 class EdgePlan(NamedTuple):
+    bins: int
     least_square: int  # of an edge's gradient
     table: Array
     flat_keys: Array  # each pixel's key if its gradient were 0
 
 
 def plan_edges(bins: int, threshold: float, width: int, cols: int) -> EdgePlan:
-    return EdgePlan(rules.least_edge_square(threshold), _table(bins, threshold), _flat_keys(width, cols))
+    return EdgePlan(bins, rules.least_edge_square(threshold), _table(bins, threshold), _flat_keys(width, cols))
 
 
 @lru_cache(maxsize=16)
@@ -63,42 +65,48 @@ def _find_keys(gx: Array, gy: Array, least_square: int, flat_keys: Array, keys: 
 
 
 @helper
-def _counter_of(key: int, table: Array, cols: int) -> np.uint32:
+def _counter_of(key: int, table: Array, stride: int) -> np.uint32:
     place, col = key & unsigned(2**_PLACE_BITS - 1), key >> unsigned(_PLACE_BITS)
-    return np.uint32(table[place] * unsigned(cols) + col)
+    return np.uint32(col * unsigned(stride) + table[place])
 
 
 @helper
-def _counters_of_four(keys: Array, first: int, table: Array, cols: int) -> tuple[np.uint32, ...]:
+def _counters_of_four(keys: Array, first: int, table: Array, stride: int) -> tuple[np.uint32, ...]:
     return (
-        _counter_of(keys[first], table, cols),
-        _counter_of(keys[first + unsigned(1)], table, cols),
-        _counter_of(keys[first + unsigned(2)], table, cols),
-        _counter_of(keys[first + unsigned(3)], table, cols),
+        _counter_of(keys[first], table, stride),
+        _counter_of(keys[first + unsigned(1)], table, stride),
+        _counter_of(keys[first + unsigned(2)], table, stride),
+        _counter_of(keys[first + unsigned(3)], table, stride),
     )
 
 
 @helper
-def _count(keys: Array, table: Array, cols: int, totals: Array) -> None:
+def _count(keys: Array, table: Array, stride: int, totals: Array) -> None:
     """Eight edges are looked up before any is counted, so that the table's cache misses overlap."""
     eights = unsigned(len(keys) // 8)
     for eight in range(eights):
         first = unsigned(8) * eight
-        former = _counters_of_four(keys, first, table, cols)
-        latter = _counters_of_four(keys, first + unsigned(4), table, cols)
+        former = _counters_of_four(keys, first, table, stride)
+        latter = _counters_of_four(keys, first + unsigned(4), table, stride)
         for counter in former + latter:
             totals[counter] += 1
     for last in range(unsigned(8) * eights, unsigned(len(keys))):
-        totals[_counter_of(keys[last], table, cols)] += 1
+        totals[_counter_of(keys[last], table, stride)] += 1
 
 
 @helper
-def _count_rows(band: Band, plan: EdgePlan, scratch: tuple[Array, ...], cols: int, totals: Array) -> None:
-    channels, greys, gradients, keys, edges = scratch
-    red, green, blue = channels[0, : band.width], channels[1], channels[2]
-    above, middle, below = greys[0, : band.width + 2], greys[1, : band.width + 2], greys[2, : band.width + 2]
-    gx, gy = gradients[0], gradients[1]
-    waiting = 0
+def count_edges(band: Band, plan: EdgePlan, scratch: Scratch, waiting: Array, totals: Array, stride: int) -> None:
+    """Count the band in ``totals``, where column ``c`` starts at ``c·stride``.
+
+    ``waiting`` has room for ``WORTH_COUNTING`` keys and a row more.
+    """
+    red, green, blue = scratch.channels[0, : band.width], scratch.channels[1], scratch.channels[2]
+    keys, narrow, bordered = scratch.keys[0], scratch.narrow, band.width + 2
+    above, middle, below = narrow[0, :bordered], narrow[1, :bordered], narrow[2, :bordered]
+    gx, gy = narrow[3, : len(keys)], narrow[4]
+    for x in range(band.width, len(keys)):  # beyond the image
+        keys[x] = 0
+    edges = 0
     for y in range(band.top - 1, band.bottom + 1):  # a row's edges are known once the next row is read
         above, middle, below = middle, below, above
         read_row(band.pixels, band.strides, band.image, min(max(y, 0), band.height - 1), red, green, blue)
@@ -107,17 +115,7 @@ def _count_rows(band: Band, plan: EdgePlan, scratch: tuple[Array, ...], cols: in
         if y > band.top:
             _sobel(above, middle, below, gx, gy)
             _find_keys(gx, gy, plan.least_square, plan.flat_keys, keys)
-            waiting = append_nonzero(keys, edges, waiting)
-        if waiting >= _WORTH_COUNTING or y == band.bottom:
-            _count(edges[:waiting], plan.table, cols, totals)
-            waiting = 0
-
-
-@jit
-def count_edges(band: Band, plan: EdgePlan, cols: int, totals: Array) -> None:
-    """Add the band's edges to ``totals`` (direction, column)."""
-    length = padded(band.width)
-    channels = np.empty((3, length), np.uint8)
-    greys, gradients = np.empty((3, padded(length + 2)), np.int16), np.empty((2, length), np.int16)
-    keys, edges = np.zeros(length, np.uint32), np.empty(_WORTH_COUNTING + length, np.uint32)  # the padding is no edge
-    _count_rows(band, plan, (channels, greys, gradients, keys, edges), cols, totals)
+            edges = append_nonzero(keys, waiting, edges)
+        if edges >= WORTH_COUNTING or y == band.bottom:
+            _count(waiting[:edges], plan.table, stride, totals)
+            edges = 0

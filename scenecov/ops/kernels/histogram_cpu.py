@@ -1,27 +1,38 @@
-"""Region histograms in Numba. A grid row's colours are counted, then its edges while its pixels are in the cache."""
+"""Region histograms in Numba. A band's colours are counted, and then its edges, while its pixels are in the cache."""
+
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.jit import Array, inline, jit, unsigned
+from scenecov.jit import Array, helper, jit, unsigned
+from scenecov.ops.forking import on_a_new_thread
+from scenecov.ops.grid import region_areas
 from scenecov.ops.histograms import histogram_body
+from scenecov.ops.kernels.bands import Band, scratch_for
 from scenecov.ops.kernels.colors_cpu import ColorPlan, count_colors, plan_colors
-from scenecov.ops.kernels.cpu import Band, empty, flat_pixels
-from scenecov.ops.kernels.edges_cpu import MOST_COLUMNS, EdgePlan, count_edges, plan_edges
+from scenecov.ops.kernels.cpu import empty, flat_pixels
+from scenecov.ops.kernels.edges_cpu import MOST_COLUMNS, WORTH_COUNTING, EdgePlan, count_edges, plan_edges
 from scenecov.ops.kernels.threads import share
 
 
-@inline
-def _write_shares(totals: Array, height: int, width: int, image: int, row: int, out: Array) -> None:
-    """``totals`` (bin, column) of a grid row that is ``height`` × ``width`` pixels, as shares of their regions."""
-    bins, cols = unsigned(out.shape[1]), out.shape[3]
-    per_pixel = np.empty(cols, np.float64)  # float64, so that products round to other devices' float32 quotients
-    for col in range(cols):
-        per_pixel[col] = 1 / (height * ((col + 1) * width // cols - col * width // cols))
+@lru_cache(maxsize=64)
+@on_a_new_thread
+def _pixel_shares(height: int, width: int, rows: int, cols: int) -> Array:
+    """One pixel's share of each region. In float64, its multiples round to other devices' float32 quotients."""
+    return 1 / region_areas(height, width, (rows, cols), torch.device("cpu")).numpy()
+
+
+@helper
+def _write_shares(totals: Array, pixel_shares: Array, image: int, row: int, out: Array) -> None:
+    """Move a band's ``totals`` (column, bin) to its place in ``out``, and leave zeros."""
+    bins, cols = unsigned(out.shape[1]), unsigned(out.shape[3])
     for slot in range(bins):
-        for col in range(unsigned(cols)):
-            out[unsigned(image), slot, unsigned(row), col] = totals[slot * unsigned(cols) + col] * per_pixel[col]
+        for col in range(cols):
+            out[unsigned(image), slot, unsigned(row), col] = totals[col * bins + slot] * pixel_shares[col]
+    for place in range(bins * cols):
+        totals[place] = 0
 
 
 @jit
@@ -33,21 +44,22 @@ def _kernel(
     size: tuple[int, int],
     colors: ColorPlan | None,
     edges: EdgePlan | None,
-    color_bins: int,
+    pixel_shares: Array,
     out: Array,
 ) -> None:
-    """Each job is one grid row of one image. A part whose plan is None is not compiled."""
+    """Each job is one band. A part whose plan is None is not even compiled."""
     (height, width), (_, bins, rows, cols) = size, out.shape
+    scratch, totals = scratch_for(width), np.zeros(cols * bins, np.int32)
+    counters = np.zeros(0 if colors is None else cols * colors.slots, np.int32)
+    waiting = np.empty(WORTH_COUNTING + scratch.keys.shape[1], np.uint32)
     for job in range(first, last):
         image, row = divmod(job, rows)
-        top, bottom = row * height // rows, (row + 1) * height // rows
-        band = Band(pixels, strides, height, width, image, top, bottom)
-        totals = np.zeros(bins * cols, np.int32)
+        band = Band(pixels, strides, height, width, image, row * height // rows, (row + 1) * height // rows)
         if colors is not None:
-            count_colors(band, colors, cols, totals)
+            count_colors(band, colors, scratch, counters, totals, bins)
         if edges is not None:
-            count_edges(band, edges, cols, totals[color_bins * cols :])
-        _write_shares(totals, bottom - top, width, image, row, out)
+            count_edges(band, edges, scratch, waiting, totals[bins - edges.bins :], bins)
+        _write_shares(totals, pixel_shares[row], image, row, out)
 
 
 def run(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: float) -> Tensor:
@@ -58,6 +70,6 @@ def run(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: 
     colors = plan_colors(hsv, (hues, saturations, brightnesses), width, cols) if hues else None
     edges = plan_edges(directions, threshold, width, cols) if directions else None
     out = empty(batch, sum(bins), rows, cols)
-    arguments = *flat_pixels(images), (height, width), colors, edges, sum(bins[:3]), out
+    arguments = *flat_pixels(images), (height, width), colors, edges, _pixel_shares(height, width, rows, cols), out
     share(_kernel, batch * rows, batch * height * width, *arguments)
     return torch.from_numpy(out)
