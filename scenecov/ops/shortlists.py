@@ -45,6 +45,18 @@ _SCHEMA = "(Tensor best, Tensor indices, Tensor scores, int offset) -> (Tensor, 
 register("nearest", _SCHEMA, nearest_body, _fake, kernels=["cpu"])
 
 
+def differences_body(queries: Tensor, base: Tensor) -> Tensor:
+    """``(Q, N)`` distances, from differences in the vectors' own type."""
+    return (base - queries[:, None]).norm(dim=2)
+
+
+def _fake_differences(queries: Tensor, base: Tensor) -> Tensor:
+    return base.new_empty(queries.shape[0], base.shape[0])
+
+
+register("differences", "(Tensor queries, Tensor base) -> Tensor", differences_body, _fake_differences, kernels=["cpu"])
+
+
 class _Lowest:
     """The ``keep`` lowest scores that each of some queries has met, and where."""
 
@@ -88,11 +100,7 @@ def _by_differences(queries: Tensor, base: Tensor, keep: int) -> Shortlist:
     lowest = _Lowest(queries, keep)
     step = max(256, block_size(base) // (_FEW if base.is_cpu else base.shape[1]))
     for start in range(0, len(base), step):
-        part = base[start : start + step]
-        if base.is_cpu:
-            distances = torch.cdist(queries, part, compute_mode="donot_use_mm_for_euclid_dist")
-        else:  # where that mode is slow
-            distances = (part - queries[:, None]).norm(dim=2)
+        distances = torch.ops.scenecov.differences.default(queries, base[start : start + step])
         lowest.meet(distances.nan_to_num_(torch.inf, torch.inf), start)
     cutoffs = lowest.scores.amax(1).double().square()
     return Shortlist(lowest.indices, cutoffs, torch.zeros_like(cutoffs), base.dtype)
