@@ -22,7 +22,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 # For a step that is pasted into its caller. A call of a kernel counts references to its arrays, atomically and slowly.
 inline: Any = numba.njit(inline="always", **_OPTIONS)
 # For a step that makes no array. It is compiled once and counts no references, so a call for each short row is cheap.
-helper: Any = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+helper: Any = numba.njit(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -48,8 +48,8 @@ def _ingredients(function: Callable[..., Any], seen: set[Callable[..., Any]]) ->
     if source.is_file():
         yield source.read_bytes()
     for name, value in _within_reach(function):
-        if is_jitted(value) and value.py_func not in seen:
-            yield from _ingredients(value.py_func, seen)
+        if _is_compiled_in(value) and value.__wrapped__ not in seen:
+            yield from _ingredients(value.__wrapped__, seen)
         elif isinstance(value, np.ndarray):
             yield f"{name}={value.dtype}{value.shape}".encode() + value.tobytes()
         elif _is_constant(value):
@@ -63,6 +63,11 @@ def _within_reach(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
             yield from ((used, vars(value)[used]) for used in function.__code__.co_names if used in vars(value))
         elif not name.startswith("__"):
             yield name, value
+
+
+def _is_compiled_in(value: Any) -> bool:
+    """Whether it is a Numba function, or an intrinsic, as ``prefetch`` is."""
+    return is_jitted(value) or isinstance(value, type(prefetch))
 
 
 def _is_constant(value: Any) -> bool:

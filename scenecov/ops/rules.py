@@ -84,7 +84,8 @@ def tone_table(hsv: bool, saturations: int, brightnesses: int, device: torch.dev
 
 def least_edge_square(threshold: float) -> int:
     """The least ``gx² + gy²`` of an edge. No gradient is ``2·EDGE_REACH`` long, and one of 0 has no direction."""
-    return max(math.ceil(np.float32(min(threshold, 2 * EDGE_REACH) ** 2)), 1)
+    square = np.float32(min(threshold, 2 * EDGE_REACH) ** 2)  # rounded, so that the square of √2 is not above 2
+    return max(math.ceil(square), 1)
 
 
 @lru_cache(maxsize=16)

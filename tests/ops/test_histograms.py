@@ -12,6 +12,7 @@ from scenecov import InputError, ops
 from scenecov.ops import dispatch
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.kernels import histogram_cpu
+from scenecov.ops.kernels import threads as kernel_threads
 
 OPS = [ops.hsi_histogram, ops.hsv_histogram, ops.edge_histogram, ops.hsi_edge_histogram]
 
@@ -96,10 +97,36 @@ def test_blocks_sum_to_one_and_join(photos):
 
 
 def test_cpu_tensors_run_the_numba_kernel(monkeypatch):
-    calls, kernel = [], histogram_cpu._kernel
-    monkeypatch.setattr(histogram_cpu, "_kernel", lambda *args: (calls.append(args[:2]), kernel(*args)))
-    ops.hsi_edge_histogram(noise(1, 3, 20, 20))
-    assert calls == [(0, 10)]
+    monkeypatch.setattr(histogram_cpu, "run", lambda *args: torch.tensor(-1.0))
+    assert ops.hsi_edge_histogram(noise(1, 3, 20, 20)) == -1
+
+
+@pytest.mark.parametrize("team", [True, False])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_do_not_change_the_counts(photos, monkeypatch, team, threads):
+    images = photos.repeat(2, 1, 1, 1)
+    expected = histogram_body(images, [13, 10], False, [36, 32, 16, 72], 32.0)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    if not team:  # as after a fork, and without GNU OpenMP
+        monkeypatch.setattr(kernel_threads, "_run", kernel_threads._on_new_threads)
+    assert torch.equal(ops.hsi_edge_histogram(images, (13, 10)), expected)
+
+
+@pytest.mark.parametrize(("width", "cols"), [(1, 1), (7, 7), (31, 2), (32, 3), (33, 4), (1100, 512), (1100, 513)])
+def test_rows_of_any_length_and_grids_of_any_width(width, cols):
+    images = noise(2, 3, 40, width)
+    expected = histogram_body(images, [1, cols], False, [36, 32, 16, 72], 32.0)
+    assert torch.equal(ops.hsi_edge_histogram(images, (1, cols)), expected)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "least_square"), [(0, 1), (10, 100), (200**0.5, 200), (14.15, 201), (float("inf"), 10**9)]
+)
+def test_a_gradient_as_long_as_the_threshold_is_an_edge(threshold, least_square):
+    grey = noise(60, 70) // 32
+    gx, gy = (cv2.Sobel(grey.numpy(), cv2.CV_64F, *axis, borderType=cv2.BORDER_REPLICATE) for axis in ((1, 0), (0, 1)))
+    found = ops.edge_histogram(grey[None, None], (1, 1), threshold=threshold)
+    assert round(float(found.sum()) * grey.numel()) == (gx**2 + gy**2 >= least_square).sum()
 
 
 @pytest.mark.parametrize("triton", [True, False])

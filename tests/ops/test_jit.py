@@ -11,15 +11,23 @@ from scenecov.jit import inline
 def advance(x):
     return x + STEP
 """,
+    "far_instructions": """
+import numba.extending
+
+@numba.extending.intrinsic
+def nothing(typing):
+    return numba.intp(), lambda context, *rest: context.get_constant(numba.intp, 0)
+""",
     "far_kernel": """
 import far_rules
+from far_instructions import nothing
 from far_helpers import advance
 from far_rules import TABLE
 from scenecov.jit import jit
 
 @jit
 def kernel(x):
-    return advance(x) + far_rules.BIAS + TABLE[0]
+    return advance(x) + far_rules.BIAS + TABLE[0] + nothing()
 """,
 }
 
@@ -48,3 +56,4 @@ def test_the_cache_follows_helpers_and_constants_in_other_files(tmp_path, monkey
     assert edited("far_rules", "STEP = 1", "STEP = 2") == (8, False)
     assert edited("far_rules", "BIAS = 0", "BIAS = 100") == (108, False)
     assert edited("far_rules", "[0]", "[7]") == (115, False)
+    assert edited("far_instructions", "intp, 0)", "intp, 1000)") == (1115, False)

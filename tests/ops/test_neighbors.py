@@ -7,7 +7,7 @@ import torch
 from scenecov import InputError, ops
 from scenecov.ops import shortlists
 from scenecov.ops.distances import distances_body
-from scenecov.ops.shortlists import nearest_body
+from scenecov.ops.shortlists import differences_body, nearest_body
 from scenecov.retrieval.examples import faiss_knn
 
 
@@ -180,3 +180,13 @@ def test_empty_and_bad_input():
         ops.knn(torch.zeros(1, 4), torch.zeros(2, 4), 3)
     with pytest.raises(InputError, match=r"\(Q, D\)"):
         ops.knn(torch.zeros(1, 3), torch.zeros(2, 4), 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_the_distances_of_a_few_queries(dtype):
+    queries, base = torch.rand(3, 37, dtype=dtype), torch.rand(9000, 37, dtype=dtype)
+    base[5, 7] = torch.nan
+    expected = torch.cdist(queries.double(), base.double()).to(dtype)
+    for step in (torch.ops.scenecov.differences, differences_body):
+        torch.testing.assert_close(step(queries, base), expected, equal_nan=True)
+    torch.library.opcheck(torch.ops.scenecov.differences, (queries, base[:5]))

@@ -1,11 +1,14 @@
 import signal
 import sys
 
+import numba
+import numpy as np
 import pytest
 import torch
 from helpers import python
 
-from scenecov.ops.kernels.threads import share
+from scenecov.ops.kernels.teams import on_team
+from scenecov.ops.kernels.threads import share, team_for
 
 
 @pytest.fixture
@@ -22,6 +25,22 @@ def test_every_job_runs_once_and_a_failure_is_raised(two_threads):
     assert sorted(seen) == list(range(100))
     with pytest.raises(KeyboardInterrupt):
         share(lambda first, last: signal.default_int_handler(signal.SIGINT, None), 100, 10**7)
+
+
+@pytest.mark.skipif(team_for(1, 1) is None, reason="torch has no GNU OpenMP threads here")
+def test_a_team_runs_every_job_once_and_does_not_count_a_failure(two_threads):
+    @numba.njit
+    def mark(first, last, runs, failing):
+        if first <= failing < last:
+            raise MemoryError
+        for job in range(first, last):
+            runs[job] += 1
+
+    launch = numba.njit(lambda team, arguments: on_team(team, mark, arguments))
+    team, runs = team_for(1001, 10**7), np.zeros(1100, int)
+    assert launch(team, (runs, -1)) == 1001
+    assert runs.tolist() == [1] * 1001 + [0] * 99
+    assert launch(team, (runs, 0)) == 1001 - team.step
 
 
 FORKS = """

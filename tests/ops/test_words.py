@@ -19,6 +19,13 @@ def test_quantize_picks_the_nearest_word(words, photos, device):
         )
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_quantize_shares_its_tiles_between_threads(threads, monkeypatch):
+    vocabulary, nearest = torch.eye(128)[:100].requires_grad_(), torch.randint(100, (7001,))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    assert torch.equal(torch.ops.scenecov.quantize(0.9 * vocabulary[nearest], vocabulary), nearest)
+
+
 def test_quantize_shapes_and_registration(device):
     vocabulary = torch.rand(5, 8, device=device)
     assert ops.quantize(vocabulary.new_zeros(0, 4, 8), vocabulary).shape == (0, 4)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from scenecov.jit import Array, inline, prefetch, unsigned
-from scenecov.ops.forking import on_a_new_thread
 from scenecov.ops.grid import cell_of
 
 
@@ -48,7 +47,6 @@ def prefetch_row(band: Band, y: int) -> None:
             prefetch(start + unsigned(plane * band.strides[1] + x))
 
 
-@on_a_new_thread
 def columns_of_pixels(width: int, cols: int) -> Array:
     """The grid column of each pixel of a row."""
     return cell_of(torch.arange(width, device="cpu"), width, cols).numpy()

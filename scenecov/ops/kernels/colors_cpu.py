@@ -1,7 +1,7 @@
 """Counting the colours of a band in Numba: vectorised loops find pixels' places in a table, a scalar one counts.
 
-The counters are laid out (column, slot). There is a slot for each tone, and then one for each hue. A tone is saturation and
-brightness jointly, which saves an increment.
+The counters are laid out (column, slot). There is a slot for each tone, and then one for each hue. A tone is
+saturation and brightness jointly, which saves an increment.
 """
 
 import math
@@ -47,7 +47,6 @@ def _joined_table(hsv: bool, bins: Bins) -> Array:
     return np.concatenate([tones + hue, tone])
 
 
-@lru_cache(maxsize=64)
 def _visits(width: int, cols: int, slots: int) -> Array:
     """A row's pixels in the order to count them, each as ``its column's first counter << 32 | x``.
 

@@ -15,11 +15,14 @@ def empty(*shape: int) -> Array:
 
 def flat_pixels(images: Tensor) -> tuple[Array, tuple[int, int, int, int]]:
     """A uint8 batch as one flat array and its strides, copied only if a row is neither planar nor RGBRGB."""
-    images = images.expand(-1, 3, -1, -1)
-    if images.stride(3) != 1 and (images.stride(1), images.stride(3)) != (1, 3):
-        images = images.clone(memory_format=torch.contiguous_format)
+    count, channels, height, width = images.shape
     batch, channel, row, pixel = images.stride()
-    span = 1 + sum((length - 1) * stride for length, stride in zip(images.shape, images.stride(), strict=True))
+    if channels == 1:
+        channel = 0
+    if pixel != 1 and (channel, pixel) != (1, 3):
+        images = images.expand(-1, 3, -1, -1).clone(memory_format=torch.contiguous_format)
+        batch, channel, row, pixel = images.stride()
+    span = 1 + (count - 1) * batch + 2 * channel + (height - 1) * row + (width - 1) * pixel
     return images.as_strided((span if images.numel() else 0,), (1,)).numpy(), (batch, channel, row, pixel)
 
 

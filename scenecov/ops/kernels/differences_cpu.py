@@ -1,7 +1,6 @@
 """Distances from a few queries to every row in Numba, in one pass over the rows."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from scenecov.jit import Array, jit, prefetch, unsigned

@@ -39,7 +39,6 @@ def _table(bins: int, threshold: float) -> Array:
     return rules.edge_table(bins, threshold, torch.device("cpu")).numpy().copy()
 
 
-@lru_cache(maxsize=64)
 def _flat_keys(width: int, cols: int) -> Array:
     no_gradient = EDGE_REACH * EDGE_SIDE + EDGE_REACH
     return (columns_of_pixels(width, cols) << _PLACE_BITS | no_gradient).astype(np.uint32)
@@ -47,6 +46,7 @@ def _flat_keys(width: int, cols: int) -> Array:
 
 @inline
 def _sobel(above: Array, middle: Array, below: Array, gx: Array, gy: Array) -> None:
+    """It runs on into the padding of the scratch rows, whose gradients are not used."""
     for left in range(unsigned(len(gx))):
         x, right = left + unsigned(1), left + unsigned(2)
         across = above[right] - above[left] + 2 * (middle[right] - middle[left]) + below[right] - below[left]

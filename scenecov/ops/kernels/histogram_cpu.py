@@ -1,12 +1,14 @@
 """Region histograms in Numba. A band's colours are counted, and then its edges, while its pixels are in the cache."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from scenecov.jit import Array, helper, jit, unsigned
+from scenecov.layout import Grid
 from scenecov.ops.forking import on_a_new_thread
 from scenecov.ops.grid import region_areas
 from scenecov.ops.histograms import histogram_body
@@ -14,14 +16,23 @@ from scenecov.ops.kernels.bands import Band, scratch_for
 from scenecov.ops.kernels.colors_cpu import ColorPlan, count_colors, plan_colors
 from scenecov.ops.kernels.cpu import empty, flat_pixels
 from scenecov.ops.kernels.edges_cpu import MOST_COLUMNS, WORTH_COUNTING, EdgePlan, count_edges, plan_edges
-from scenecov.ops.kernels.threads import share
+from scenecov.ops.kernels.teams import Team, on_team
+from scenecov.ops.kernels.threads import share, team_for
 
 
 @lru_cache(maxsize=64)
 @on_a_new_thread
-def _pixel_shares(height: int, width: int, rows: int, cols: int) -> Array:
-    """One pixel's share of each region. In float64, its multiples round to other devices' float32 quotients."""
-    return 1 / region_areas(height, width, (rows, cols), torch.device("cpu")).numpy()
+def _plans(
+    size: tuple[int, int], grid: Grid, hsv: bool, bins: tuple[int, ...], threshold: float
+) -> tuple[ColorPlan | None, EdgePlan | None, Array]:
+    """What the kernel needs for images of one size.
+
+    The last is a pixel's share of each region. In float64, its multiples round to other devices' float32 quotients.
+    """
+    hues, saturations, brightnesses, directions = bins
+    colors = plan_colors(hsv, (hues, saturations, brightnesses), size[1], grid[1]) if hues else None
+    edges = plan_edges(directions, threshold, size[1], grid[1]) if directions else None
+    return colors, edges, 1 / region_areas(*size, grid, torch.device("cpu")).numpy()
 
 
 @helper
@@ -62,14 +73,22 @@ def _kernel(
         _write_shares(totals, pixel_shares[row], image, row, out)
 
 
+@jit
+def _kernel_on_team(team: Team, arguments: tuple[Any, ...]) -> None:
+    if on_team(team, _kernel, arguments) < team.jobs:
+        raise MemoryError  # nothing else in the kernel can fail
+
+
 def run(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: float) -> Tensor:
     (batch, _, height, width), (rows, cols) = images.shape, grid
-    hues, saturations, brightnesses, directions = bins
-    if directions and cols > MOST_COLUMNS:
+    if cols > MOST_COLUMNS and bins[3]:
         return histogram_body(images, grid, hsv, bins, threshold)
-    colors = plan_colors(hsv, (hues, saturations, brightnesses), width, cols) if hues else None
-    edges = plan_edges(directions, threshold, width, cols) if directions else None
     out = empty(batch, sum(bins), rows, cols)
-    arguments = *flat_pixels(images), (height, width), colors, edges, _pixel_shares(height, width, rows, cols), out
-    share(_kernel, batch * rows, batch * height * width, *arguments)
+    plans = _plans((height, width), (rows, cols), hsv, tuple(bins), threshold)
+    arguments = *flat_pixels(images), (height, width), *plans, out
+    jobs, pixels = batch * rows, batch * height * width
+    if team := team_for(jobs, pixels):
+        _kernel_on_team(team, arguments)
+    else:
+        share(_kernel, jobs, pixels, *arguments)
     return torch.from_numpy(out)

@@ -60,7 +60,7 @@ _move: Any = intrinsic(_type_move)  # target[place:][:8] = values[start:][order]
 def append_nonzero(values: Array, target: Array, length: int) -> int:
     """Put the ``values`` that are not 0 behind the first ``length`` of ``target``, and return its new length.
 
-    Both are contiguous, and hold 32-bit integers. ``values`` fills whole vectors, and ``target`` has room for all of it.
+    Both are contiguous, and hold 32-bit integers. ``values`` fills whole vectors, and ``target`` has room for them.
     """
     end = unsigned(length)
     for vector in range(unsigned(len(values)) // unsigned(LANES)):

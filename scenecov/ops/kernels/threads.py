@@ -14,8 +14,10 @@ from typing import Any
 import torch
 
 from scenecov.ops.forking import is_forked, openmp_function
+from scenecov.ops.kernels.teams import Team
 
 _WORTH_A_THREAD = 60_000  # pixels
+_WORTH_A_TEAM = 16_000  # pixels, for threads that never enter Python
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
@@ -44,8 +46,19 @@ _run = _on_new_threads
 if _gomp_parallel and not is_forked():  # a forked child may have lost torch's threads
     _gomp_parallel.argtypes = _Task, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
     _gomp_parallel.restype = None
+    _gomp_address: Any = ctypes.cast(_gomp_parallel, ctypes.c_void_p).value
     _run = _on_torchs_threads
     os.register_at_fork(after_in_child=_leave_torchs_threads)
+
+
+def team_for(jobs: int, pixels: int) -> Team | None:
+    """Torch's threads, for ``teams.on_team``; or None where they cannot be used, and :func:`share` must serve."""
+    if _run is not _on_torchs_threads:
+        return None
+    if pixels < _WORTH_A_TEAM:
+        return Team(_gomp_address, 1, jobs, jobs)
+    threads = torch.get_num_threads()  # all of them, since OpenMP ends those that a team leaves out
+    return Team(_gomp_address, threads, jobs, max(1, jobs // (32 * threads)))
 
 
 def share(kernel: Callable[..., None], jobs: int, pixels: int, *args: Any) -> None:
