@@ -22,7 +22,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 # For a step that is pasted into its caller. A call of a kernel counts references to its arrays, atomically and slowly.
 inline: Any = numba.njit(inline="always", **_OPTIONS)
 # For a step that makes no array. It is compiled once and counts no references, so a call for each short row is cheap.
-helper: Any = numba.njit(_nrt=False, no_cfunc_wrapper=True, **_OPTIONS)
+helper: Any = numba.njit(**_OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True})
 
 
 def jit(function: Callable[..., Any]) -> Any:

@@ -102,7 +102,7 @@ def _count(hue_keys: Array, tone_keys: Array, table: Array, visits: Array, count
 
 
 @inline
-def _move(counters: Array, start: int, count: int, totals: Array, first: int) -> int:
+def _move(counters: Array, start: int, count: int, totals: Array, first: int) -> np.int32:
     """Add ``counters[start:][:count]`` to ``totals[first:]``, clear them, and return their sum."""
     moved = np.int32(0)
     for step in range(unsigned(count)):

@@ -57,7 +57,7 @@ _move: Any = intrinsic(_type_move)  # target[place:][:8] = values[start:][order]
 
 
 @inline
-def append_nonzero(values: Array, target: Array, length: int) -> int:
+def append_nonzero(values: Array, target: Array, length: int) -> np.intp:
     """Put the ``values`` that are not 0 behind the first ``length`` of ``target``, and return its new length.
 
     Both are contiguous, and hold 32-bit integers. ``values`` fills whole vectors, and ``target`` has room for them.
