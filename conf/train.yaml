@@ -38,6 +38,7 @@ views:
   shade: 0.0
   haze: 0.0
   stops: 0.0
+  twins: false
 
 decoder: null
 embedding: null
@@ -52,11 +53,13 @@ training:
   weight_decay: 0.1
   batch_size: 16
   balance: 0.3
+  favour: {}  # added to some concepts' log odds, as in +training.favour.sand=1
   retrieval: 0.0  # the weight of the retrieval loss
   temperature: 0.1
   features_rate: 2.0e-5  # the learning rate of a fine-tuned encoder
   jitter: 0.0  # with trained features: mirror batches at random, and move exposure by up to this many stops
   imitation: 0.0  # the weight of learning to predict a teacher's features
+  steadiness: 0.0  # the weight of saying the same in another light; it needs views.twins
 region_labels: 1.0  # the share of training photos whose region labels are used
 init: null  # a saved model to start from
 teacher: null  # a saved model whose answers settle what the masks leave open

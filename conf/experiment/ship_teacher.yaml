@@ -5,7 +5,7 @@ defaults:
   - override /features: encoder_color
 
 name: ship_teacher
-views: {count: 8, crop: 0.5, dusk: 0.1, grey: 0.08, blur: 0.12, shade: 0.3, haze: 0.15, stops: 1.3}
+views: {count: 9, twins: true, crop: 0.5, dusk: 0.1, grey: 0.15, blur: 0.12, shade: 0.3, haze: 0.15, stops: 1.3}
 memory_gb: 6
 classifier: {width: 128, depth: 2, root: false, dropout: 0.2}
 training: {learning_rate: 3.0e-3, balance: 0.3, batch_size: 32}

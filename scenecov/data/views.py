@@ -8,10 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from scenecov.errors import require_positive
+from scenecov.errors import InputError, require_positive
 from scenecov.ops.images import resize
 
 _GAMMA = 2.2
+_UNCROPPED_WITH_TWINS = 4
+_OVEREXPOSURE = (0.6, 1.6)  # stops
 
 
 def exposed(images: Tensor, stops: float | Tensor) -> Tensor:
@@ -21,7 +23,10 @@ def exposed(images: Tensor, stops: float | Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Views:
-    """View 0 is the photo and view 1 its mirror image. Later views are crops, mirrored in turn and recoloured."""
+    """View 0 is the photo and view 1 its mirror image. Later views are crops, mirrored in turn and recoloured.
+
+    With ``twins``, views 2 and 3 are not cropped: they are the first two in another light. View 2 is only overexposed.
+    """
 
     count: int = 2
     crop: float = 0.7  # the least share of each side that a crop keeps; sides vary apart, as formats do
@@ -32,18 +37,30 @@ class Views:
     shade: float = 0.0  # part of the photo is lit by the blue sky alone
     haze: float = 0.0
     stops: float = 0.0  # the most by which the exposure changes besides, either way
+    twins: bool = False
 
     def __post_init__(self) -> None:
         require_positive(views=self.count)
+        if self.twins and self.count < _UNCROPPED_WITH_TWINS:
+            raise InputError(f"views.twins needs a views.count of at least {_UNCROPPED_WITH_TWINS}, got {self.count}.")
+
+    def twin_of_each(self) -> Tensor:
+        """For each view, the one that differs from it in light alone, or −1."""
+        twins = torch.full((self.count,), -1)
+        if self.twins:
+            twins[:_UNCROPPED_WITH_TWINS] = torch.tensor([2, 3, 0, 1])
+        return twins
 
     def pixels(self, image: Tensor, photo: str, view: int) -> Tensor:
         """A view of a ``(3, H, W)`` uint8 image. ``photo``, its content's digest, seeds it."""
         if view < 2:
             return image.flip(2) if view else image
+        light = random.Random(f"{photo} {view} light")
+        if self.twins and view == 2:
+            return (exposed(image / 255, light.uniform(*_OVEREXPOSURE)) * 255).round_().byte()
         from kornia import color, enhance, filters
 
         image = resize(self._cut(image, photo, view)[None], image.shape[1:])
-        light = random.Random(f"{photo} {view} light")
         is_shaded = light.random() < self.shade
         # Without shade, all up to the gamma treats equal levels alike, so it is done to a table of the 256 levels.
         tones = _shaded(image / 255, light) if is_shaded else (torch.arange(256) / 255).expand(1, 3, 1, 256)
@@ -79,7 +96,7 @@ class Views:
         return F.interpolate(cut[None].float(), mask.shape, mode="nearest-exact")[0, 0].to(mask.dtype)
 
     def _cut(self, image: Tensor, photo: str, view: int) -> Tensor:
-        if view >= 2:
+        if view >= (_UNCROPPED_WITH_TWINS if self.twins else 2):
             draw = random.Random(f"{photo} {view} crop")
             for axis in (1, 2):
                 share = draw.uniform(self.crop, 1)

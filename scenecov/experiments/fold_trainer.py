@@ -75,7 +75,8 @@ class FoldTrainer:
         from_pixels = is_trainable(model.features)
         inputs = self._pixels if from_pixels else self._features(model.features, sample, tick)
         categories = self.photos.category[self.training]
-        data = TrainingSet(inputs, self._labels_of_views(), categories, from_pixels, self._teacher_features())
+        twins = self.photos.views.twin_of_each()
+        data = TrainingSet(inputs, self._labels_of_views(), categories, from_pixels, self._teacher_features(), twins)
         module = SceneModule(model, data, seed=self.parts.seed, **self.method.training)
         train(module, self.store.device, tick=tick, **self._trainer_options(self.fold))
         if from_pixels:

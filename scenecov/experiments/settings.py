@@ -160,6 +160,10 @@ def _check_numbers(group: str, training: dict[str, Any]) -> None:
     for key, value in training.items():
         if key == "batch_size":
             require_positive(**{f"{group}.{key}": value})
+        elif key == "favour":
+            if not isinstance(value, dict):
+                raise InputError(f"{group}.favour gives a number for some concepts, as in {{sand: 1}}; got {value!r}.")
+            _check_numbers(f"{group}.favour", value)
         elif not isinstance(value, int | float):
             raise InputError(f"{group}.{key} must be a number, got {value!r}.")
 

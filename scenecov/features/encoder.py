@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from scenecov import hub
@@ -25,7 +26,8 @@ class Encoder(Uncast):
 
     ``finetune`` is how many of its last blocks are trained: 0 freezes it and −1 trains all of it. A frozen encoder
     with ``stored=False`` is left out of saved models while its weights are still the hub's; they then take it from
-    the hub, at the same ``revision``.
+    the hub, at the same ``revision``. The map of the block or stage ``middle``, counted from 0, follows the last
+    one's channels: it knows less of what things are, and more of where they end.
     """
 
     mean: Tensor
@@ -40,13 +42,16 @@ class Encoder(Uncast):
         pretrained: bool = True,
         stored: bool = True,
         revision: str | None = None,
+        middle: int | None = None,
     ) -> None:
         super().__init__("mean", "std")
         if not stored and (finetune or not pretrained):
             raise InputError("Only a frozen, pretrained encoder can be left out of a saved model.")
-        self.name, self.size, self.grid = name, size, grid
+        self.name, self.size, self.grid, self.middle = name, size, grid, middle
         self.finetune, self.pretrained, self.stored = finetune, pretrained, stored
         self.network, self.revision = _create(name.removeprefix("timm/"), size, pretrained, revision)
+        if middle is not None and middle not in range(stages := len(self.network.feature_info)):
+            raise InputError(f"middle must be from 0 to {stages - 1} for {name}, got {middle!r}.")
         replace_linear_layers(self.network)
         for key in ("mean", "std"):
             levels = 255 * torch.tensor(self.network.pretrained_cfg[key])
@@ -74,15 +79,20 @@ class Encoder(Uncast):
         pixels = resize(as_rgb(images), (self.size, self.size))
         if pixels.shape[0] == 0:  # timm's transformers cannot reshape an empty batch
             return self(pixels.new_zeros(1, *pixels.shape[1:]))[:0]
-        normalised = (pixels - self.mean) / self.std
-        return averaged_over(self._feature_map(normalised.to(next(self.network.parameters()).dtype)), self.grid)
+        normalised = ((pixels - self.mean) / self.std).to(next(self.network.parameters()).dtype)
+        wanted = [-1] if self.middle is None else [self.middle, -1]
+        final, stages = self.network.forward_intermediates(normalised, indices=wanted)
+        regions = averaged_over(self._final_map(final, stages[-1]), self.grid)
+        if self.middle is None:
+            return regions
+        middle = F.layer_norm(stages[0].movedim(1, 3), stages[0].shape[1:2]).movedim(3, 1)
+        return torch.cat([regions, averaged_over(middle, self.grid).to(regions.dtype)], 1)
 
-    def _feature_map(self, pixels: Tensor) -> Tensor:
+    def _final_map(self, final: Any, last_stage: Tensor) -> Tensor:
         """The network's final features, ``(B, D, height, width)``.
 
         Unlike its last stage's map, they have been through the last norm, or an EfficientNet's last convolution.
         """
-        final, (last_stage,) = self.network.forward_intermediates(pixels, indices=1)
         if not isinstance(final, Tensor):
             raise InputError(f"timm's {self.name} ends in several feature maps, not in one. Choose another encoder.")
         if final.ndim == 4:

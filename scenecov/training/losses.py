@@ -20,6 +20,12 @@ def region_loss(logits: Tensor, labels: RegionLabels, weights: Tensor | None = N
     return -(shares * (allowed + 1e-12).log()).sum() / shares.sum().clamp(min=1e-6)
 
 
+def drift_loss(logits: Tensor, twin_logits: Tensor) -> Tensor:
+    """The mean symmetric Kullback-Leibler divergence between two concept maps of the same regions."""
+    one, other = logits.float().log_softmax(1), twin_logits.float().log_softmax(1)
+    return ((one.exp() - other.exp()) * (one - other)).sum(1).mean() / 2
+
+
 def retrieval_loss(cov: Tensor, categories: Tensor, temperature: float = 0.1) -> Tensor:
     """Neighbourhood component analysis: −log of the chance that a photo's soft nearest neighbour shares its category.
 

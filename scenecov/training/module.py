@@ -1,6 +1,6 @@
 """The LightningModule that trains a model's classifier, and its features if they can be trained."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from scenecov.data.labels import RegionLabels
 from scenecov.data.views import exposed
-from scenecov.errors import InputError
+from scenecov.errors import InputError, choices
 from scenecov.model import SceneModel
 from scenecov.training.epochs import PhotoModule, decayed_groups
-from scenecov.training.losses import region_loss, retrieval_loss
+from scenecov.training.losses import drift_loss, region_loss, retrieval_loss
 
 
 @dataclass
@@ -25,16 +25,19 @@ class TrainingSet:
     categories: Tensor  # (N,), negative where there is none
     pixels: bool = False  # whether ``inputs`` gives pixels, so that the features are trained too
     teacher_features: Callable[[Tensor, Tensor], Tensor] | None = None  # as ``inputs``, and centred
+    twins: Tensor | None = None  # (V,): the view that differs from each in light alone, or −1
 
 
 class SceneModule(PhotoModule):
     """Minimises the region loss plus ``retrieval`` times the retrieval loss.
 
     A kind of label is weighted by its frequency to the power ``−balance``, since rare concepts decide retrieval.
+    ``favour`` raises some concepts' log odds by the given amounts, which the loss is not told of.
     Features that are trained see more than the views if there is ``jitter``: half of the batches are mirrored, and
     each photo's exposure moves by up to that many stops. ``imitation`` weighs how far the classifier's hidden map,
-    through a linear layer, points away from a teacher's features. With ``muon``, the matrices that the classifier
-    lists in ``hidden_matrices()`` are trained by Muon. All else is by AdamW.
+    through a linear layer, points away from a teacher's features. ``steadiness`` weighs how far a view's concept map
+    is from its twin's. With ``muon``, the matrices that the classifier lists in ``hidden_matrices()`` are trained by
+    Muon. All else is by AdamW.
     """
 
     def __init__(
@@ -52,7 +55,11 @@ class SceneModule(PhotoModule):
         jitter: float = 0.0,
         imitation: float = 0.0,
         muon: bool = False,
+        steadiness: float = 0.0,
+        favour: Mapping[str, float] | None = None,
     ) -> None:
+        if steadiness and (data.twins is None or (data.twins < 0).all()):
+            raise InputError("training.steadiness needs views.twins=true.")
         useful = data.labels[0].shares.flatten(1).any(1).cpu()  # a photo with region labels
         if retrieval > 0:
             useful |= data.categories.cpu() >= 0
@@ -62,12 +69,13 @@ class SceneModule(PhotoModule):
         self.model, self.data = model, data
         self.learning_rate, self.weight_decay, self.features_rate = learning_rate, weight_decay, features_rate
         self.retrieval, self.temperature, self.jitter = retrieval, temperature, jitter
-        self.imitation, self.muon = imitation, muon
+        self.imitation, self.muon, self.steadiness = imitation, muon, steadiness
         self.projection = self._projection() if imitation else nn.Identity()
         self.shares = torch.stack([labels.shares for labels in data.labels])
         amounts = self.shares[0].sum((0, 2, 3))
         self.register_buffer("weights", (amounts + 1e-3 * amounts.sum() + 1e-9) ** -balance, persistent=False)
         self.register_buffer("allowed", data.labels[0].allowed, persistent=False)
+        self.register_buffer("favour", _by_concept(favour or {}, model.concepts), persistent=False)
 
     def _projection(self) -> nn.Linear:
         classifier: Any = self.model.classifier
@@ -80,6 +88,11 @@ class SceneModule(PhotoModule):
         return nn.Linear(classifier.width, wanted.shape[1])
 
     def load(self, photos: Tensor, views: Tensor) -> tuple[Tensor, ...]:
+        originals = torch.empty(0, dtype=torch.int64)  # the places of the photos whose twins end the batch
+        if self.steadiness and self.data.twins is not None:
+            twins = self.data.twins[views]
+            originals = (twins >= 0).nonzero()[:, 0]
+            photos, views = torch.cat([photos, photos[originals]]), torch.cat([views, twins[originals]])
         maps = [self.data.inputs(photos, views), self.shares[views, photos]]
         if self.imitation and self.data.teacher_features is not None:
             maps.append(self.data.teacher_features(photos, views))
@@ -88,10 +101,10 @@ class SceneModule(PhotoModule):
             maps[0] = exposed(maps[0] / 255, stops).mul_(255).round_().byte()
             if torch.rand(()) < 0.5:
                 maps = [each.flip(3) for each in maps]
-        return self.data.categories[photos], *maps
+        return originals, self.data.categories[photos], *maps
 
     def training_step(self, batch: tuple[Tensor, ...]) -> Tensor:
-        categories, inputs, shares, *teacher_features = batch
+        originals, categories, inputs, shares, *teacher_features = batch
         classifier: Any = self.model.classifier
         assert self.model.pooling is not None
         features = self.model.features(inputs) if self.data.pixels else inputs
@@ -103,13 +116,20 @@ class SceneModule(PhotoModule):
         else:
             logits = classifier(features)
         labels = RegionLabels(shares, self.get_buffer("allowed"))
-        losses["region_loss"] = region_loss(logits, labels, self.get_buffer("weights"))
+        losses["region_loss"] = region_loss(logits - self.get_buffer("favour"), labels, self.get_buffer("weights"))
         if self.retrieval:
             cov = self.model.pooling(logits.float().softmax(1))
             losses["retrieval_loss"] = retrieval_loss(cov, categories, self.temperature)
+        if len(originals):
+            losses["drift_loss"] = drift_loss(logits[originals], logits[-len(originals) :])
         if self.trainer.loggers:
             self.log_dict(losses, batch_size=len(inputs))
-        weights = {"region_loss": 1.0, "retrieval_loss": self.retrieval, "imitation_loss": self.imitation}
+        weights = {
+            "region_loss": 1.0,
+            "retrieval_loss": self.retrieval,
+            "imitation_loss": self.imitation,
+            "drift_loss": self.steadiness,
+        }
         return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -124,3 +144,11 @@ class SceneModule(PhotoModule):
             )
         features = [parameter for parameter in self.model.features.parameters() if parameter.requires_grad]
         return [*groups, {"params": features, "lr": self.features_rate}]
+
+
+def _by_concept(favour: Mapping[str, float], concepts: Sequence[str]) -> Tensor:
+    """``(concepts, 1, 1)``, with 0 for those that are not named."""
+    for name in favour:
+        if name not in concepts:
+            raise InputError(f"training.favour names {name!r}, which is not a concept. {choices(str(name), concepts)}")
+    return torch.tensor([float(favour.get(name, 0)) for name in concepts]).view(-1, 1, 1)

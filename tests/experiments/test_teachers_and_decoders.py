@@ -130,3 +130,14 @@ def test_a_stop_doubles_the_light_and_shade_is_darker_and_bluer():
     snow = torch.full((3, 40, 40), 230, dtype=torch.uint8)
     red, _, blue = Views(3, color=0, shade=1).pixels(snow, "photo", 2).float().mean((1, 2))
     assert red < blue < 230
+
+
+def test_twins_differ_in_light_alone():
+    views, mask = Views(6, crop=0.5, twins=True), torch.arange(64 * 64).view(64, 64)
+    photo = torch.linspace(20, 120, 64).byte().expand(3, 64, 64)
+    assert views.twin_of_each().tolist() == [2, 3, 0, 1, -1, -1]
+    for view, twin in ((0, 2), (1, 3)):
+        assert views.mask(mask, "photo", view).equal(views.mask(mask, "photo", twin))
+        assert not views.pixels(photo, "photo", view).equal(views.pixels(photo, "photo", twin))
+    assert (views.pixels(photo, "photo", 2) > photo).all()
+    assert not views.mask(mask, "photo", 4).equal(mask)

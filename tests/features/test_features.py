@@ -146,3 +146,18 @@ def test_finetuning_frees_the_last_blocks():
     assert trained == {str(len(encoder.network.blocks) - 1), "norm.weight", "norm.bias"}
     with pytest.raises(InputError, match=r"no model 'resnett18'.*resnet"):
         Encoder("resnett18")
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_convnext"])
+def test_a_middle_map_follows_the_last_one(name):
+    encoder, images, seen = Encoder(name, 160, pretrained=False, middle=1), noise(2, 3, 160, 160), []
+    stages = encoder.network.blocks if name == "test_vit" else encoder.network.stages
+    stages[1].register_forward_hook(lambda block, inputs, output: seen.append(output))
+    found = encoder(images)
+    cells = seen[0][:, 1:].unflatten(1, (10, 10)) if name == "test_vit" else seen[0].movedim(1, 3)
+    standard = (cells - cells.mean(3, keepdim=True)) / (cells.var(3, correction=0, keepdim=True) + 1e-5).sqrt()
+    encoder.middle = None
+    expected = torch.cat([encoder(images), torch.nn.functional.adaptive_avg_pool2d(standard.movedim(3, 1), 10)], 1)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    with pytest.raises(InputError, match="middle must be from 0 to"):
+        Encoder(name, 160, pretrained=False, middle=99)

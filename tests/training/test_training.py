@@ -4,10 +4,11 @@ import signal
 import pytest
 import torch
 
-from scenecov import SceneModel
+from scenecov import InputError, SceneModel
 from scenecov.concepts import ContextNet
 from scenecov.data import RegionLabels
 from scenecov.training import SceneModule, TrainingSet, region_loss, retrieval_loss, train
+from scenecov.training.losses import drift_loss
 from scenecov.training.muon import MuonAdamW
 
 
@@ -24,6 +25,42 @@ def test_the_retrieval_loss_by_hand():
     expected = (math.log(1 + math.exp(-8)) + math.log(1 + math.exp(-3))) / 2
     assert float(retrieval_loss(cov, categories, 1.0)) == pytest.approx(expected, rel=1e-4)
     assert retrieval_loss(cov, torch.arange(4)) == 0
+
+
+def test_the_drift_loss_is_the_mean_of_torchs_two_divergences():
+    logits, twin_logits = torch.randn(2, 3, 5, 4, 4)
+    one, other = (torch.distributions.Categorical(logits=maps.movedim(1, 3)) for maps in (logits, twin_logits))
+    both_ways = torch.distributions.kl_divergence(one, other) + torch.distributions.kl_divergence(other, one)
+    torch.testing.assert_close(drift_loss(logits, twin_logits), both_ways.mean() / 2)
+
+
+def shares_after_training(views, truth, twins=None, **options):
+    """``(views, photos, 2, 10, 10)``, from a linear head on ``views`` of the same shape."""
+    torch.manual_seed(0)
+    model = SceneModel(torch.nn.Identity(), ContextNet(2, 2, 8, 0, root=False, dropout=0), concepts=["sand", "water"])
+    labels = [RegionLabels.of_concepts(truth, 2)] * len(views)
+    data = TrainingSet(lambda photos, view: views[view, photos], labels, torch.zeros(len(truth)), twins=twins)
+    train(SceneModule(model, data, learning_rate=0.05, weight_decay=0, balance=0, **options), max_epochs=16)
+    return torch.stack([model.classifier(view).softmax(1) for view in views]).detach()
+
+
+def test_favour_raises_a_concepts_log_odds_by_that_much():
+    blank, evenly_both = torch.zeros(1, 64, 2, 10, 10), (torch.arange(6400) % 2).view(64, 10, 10)
+    sand = shares_after_training(blank, evenly_both, favour={"sand": math.log(3)})[0, :, 0]
+    assert float(sand.mean()) == pytest.approx(0.75, abs=0.02)
+    with pytest.raises(InputError, match="'snad', which is not a concept"):
+        shares_after_training(blank, evenly_both, favour={"snad": 1})
+
+
+def test_steadiness_prefers_the_clue_that_light_does_not_change():
+    truth = torch.randint(2, (64, 10, 10))
+    views = (truth[:, None] + torch.randn(64, 2, 10, 10)).repeat(2, 1, 1, 1, 1)
+    views[1, :, 1] = truth + torch.randn(64, 10, 10)
+    plain, steady = (shares_after_training(views, truth, torch.tensor([1, 0]), steadiness=weight) for weight in (0, 10))
+    assert (steady[0] - steady[1]).abs().mean() < 0.3 * (plain[0] - plain[1]).abs().mean()
+    assert (steady[0].argmax(1) == truth).float().mean() > 0.67
+    with pytest.raises(InputError, match=r"needs views\.twins"):
+        shares_after_training(views, truth, steadiness=1)
 
 
 def module(**options):
