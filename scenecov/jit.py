@@ -19,10 +19,11 @@ Array = NDArray[Any]
 unsigned: Any = np.uintp
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"nnan", "nsz", "reassoc", "contract"}}
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True}
 # For a step that is pasted into its caller. A call of a kernel counts references to its arrays, atomically and slowly.
 inline: Any = numba.njit(inline="always", **_OPTIONS)
 # For a step that makes no array. It is compiled once and counts no references, so a call for each short row is cheap.
-helper: Any = numba.njit(**_OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True})
+helper: Any = numba.njit(**_HELPER_OPTIONS)
 
 
 def jit(function: Callable[..., Any]) -> Any:
