@@ -12,10 +12,12 @@ from scenecov.jit import Array
 from scenecov.ops.kernels.threads import share
 from scenecov.ops.products import products
 
+_SCORES = 1_600_000  # in a tile. From about 8 MB, each would be given fresh pages.
+
 
 def _count_tiles(descriptors: int, words: int) -> int:
     """As many for each thread; or just one, whose product torch shares out."""
-    rows, threads = min(max(2**21 // words, 256), 1024), torch.get_num_threads()
+    rows, threads = min(max(_SCORES // words, 256), 2560), torch.get_num_threads()
     if descriptors <= rows:
         return 1
     return threads * math.ceil(descriptors / (rows * threads))
