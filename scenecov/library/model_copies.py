@@ -15,11 +15,12 @@ from scenecov.errors import InputError
 from scenecov.features import Encoder
 from scenecov.library.records import ModelInfo, PathLike
 from scenecov.library.store import Store
-from scenecov.library.store.backups import MODEL_FILES
+from scenecov.library.store.backups import MODEL_FILES, is_whole_model
 from scenecov.model import SceneModel, load
 from scenecov.model_names import model_folder
 from scenecov.ops.devices import pick_device
 from scenecov.predictor import Predictor
+from scenecov.recent import with_newest
 from scenecov.saving import read_config
 from scenecov.words import checkpoint
 
@@ -54,12 +55,7 @@ class ModelCopies:
         folder.mkdir(0o700, exist_ok=True)
 
     def _is_damaged(self, info: ModelInfo) -> bool:
-        folder = self.folder(info)
-        try:
-            with (folder / "model.safetensors").open("rb") as weights:
-                return hashlib.file_digest(weights, "sha256").hexdigest() != read_config(folder)["sha256"]
-        except (OSError, InputError, KeyError):
-            return True
+        return not is_whole_model(self.folder(info))
 
     def is_sound(self, info: ModelInfo) -> bool:
         """Whether its files are whole, and load."""
@@ -89,9 +85,7 @@ class ModelCopies:
             ) from error
 
     def _remember(self, info: ModelInfo, predictor: Predictor) -> None:
-        self._predictors[info.folder] = predictor
-        while len(self._predictors) > _LOADED:
-            del self._predictors[next(iter(self._predictors))]
+        self._predictors = with_newest(self._predictors, {info.folder: predictor}, _LOADED)
 
     def adopt(self, name: PathLike) -> ModelInfo:
         """The index's copy of a saved model, made now if it has none, and made again if it is lost or damaged."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scenecov.recent import with_newest
 from scenecov.words.stored import Floats
 
 _OTHER_FORMS = {
@@ -54,7 +55,8 @@ class Vocabulary:
         if new := [phrase for phrase in dict.fromkeys(phrases) if phrase not in self.rows and phrase not in encoded]:
             from scenecov.words.text_tower import text_tower
 
-            encoded = encoded | dict(zip(new, text_tower()(new), strict=True))
-            self._encoded = dict(list(encoded.items())[-_REMEMBERED:])  # replaced whole, since threads share it
+            fresh = dict(zip(new, text_tower()(new), strict=True))
+            self._encoded = with_newest(encoded, fresh, _REMEMBERED)
+            encoded = encoded | fresh
         found = [self._vectors[self.rows[phrase]] if phrase in self.rows else encoded[phrase] for phrase in phrases]
         return np.array(found, np.float32).reshape(len(phrases), self._vectors.shape[1])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scenecov.recent import with_newest
 from scenecov.words.calibration import FAINT, Calibration, credit
 from scenecov.words.phrases import Vocabulary
 from scenecov.words.scanning import LONGEST, leads_of, shares_of, unpacked
@@ -44,7 +45,7 @@ class Sighting:
         """A few places' are kept, since a query asks for chances and shares in turn."""
         if (shares := self._by_place.get(key := where.tobytes())) is None:
             shares = shares_of(self._covers, self._likely, where / where.sum(), self._photos, self._compiled)
-            self._by_place = dict([*self._by_place.items(), (key, shares)][-_PLACES:])
+            self._by_place = with_newest(self._by_place, {key: shares}, _PLACES)
         return shares
 
     def _for_all(self, of_likely: Floats) -> Floats:

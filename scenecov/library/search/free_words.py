@@ -1,6 +1,5 @@
 """Free words in an index: the segments that its model stored, scanned once for each word."""
 
-import hashlib
 import json
 import os
 import threading
@@ -17,7 +16,9 @@ from scenecov.errors import InputError
 from scenecov.library.records import Array
 from scenecov.library.search.areas import Place
 from scenecov.library.search.ranking import CODED_FROM
+from scenecov.library.store.backups import is_whole_model
 from scenecov.library.store.columns import Segment
+from scenecov.recent import with_newest
 from scenecov.words.calibration import sigmoid
 from scenecov.words.stored import PATCHES, Segments
 from scenecov.words.word_finder import EVERYWHERE, Sighting, WordFinder
@@ -35,10 +36,9 @@ _PART = "words."
 def read_finder(folder: Path, name: str) -> WordFinder:
     """From the index's copy of the model ``name``, without building it. A copy's content never changes."""
     try:
+        if not is_whole_model(folder):
+            raise ValueError("model.safetensors is not the file that was saved with config.json")
         config = json.loads((folder / "config.json").read_bytes())
-        with (folder / "model.safetensors").open("rb") as weights:
-            if hashlib.file_digest(weights, "sha256").hexdigest() != config["sha256"]:
-                raise ValueError("model.safetensors is not the file that was saved with config.json")
         file: Any = safe_open(folder / "model.safetensors", "numpy")
         keys = [key for key in file.keys() if key.startswith(_PART)]  # noqa: SIM118
         return WordFinder(config["model"]["words"], {key.removeprefix(_PART): file.get_tensor(key) for key in keys})
@@ -82,12 +82,10 @@ class FreeWords:
     def _scanned(self, phrase: str) -> list[Sighting]:
         """In each segment."""
         with self._scanning:
-            found = self._sightings.pop(phrase, None)
+            found = self._sightings.get(phrase)
             if found is None:
                 found = self._scan(phrase)
-            self._sightings[phrase] = found
-            if len(self._sightings) > _SIGHTINGS:
-                del self._sightings[next(iter(self._sightings))]
+            self._sightings = with_newest(self._sightings, {phrase: found}, _SIGHTINGS)
             return found
 
     def _scan(self, phrase: str) -> list[Sighting]:
@@ -128,5 +126,5 @@ class FreeWords:
             for segment in self.segments:
                 if total < enough:
                     total += float(chances(segment).sum())
-            self._remembered = dict([*self._remembered.items(), (key, total)][-_CUT_OFFS:])
+            self._remembered = with_newest(self._remembered, {key: total}, _CUT_OFFS)
         return total

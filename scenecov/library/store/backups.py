@@ -1,5 +1,7 @@
 """An index as one file: a whole copy of its database, which also carries its models."""
 
+import hashlib
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,6 +15,16 @@ from scenecov.library.store.database import Database
 
 MODEL_FILES = ("config.json", "model.safetensors")
 _PART = 2**26  # bytes, well below SQLite's limit for one value
+
+
+def is_whole_model(folder: Path) -> bool:
+    """Whether a model's weights are those that its config was saved with."""
+    config, weights = (folder / name for name in MODEL_FILES)
+    try:
+        with weights.open("rb") as stream:
+            return bool(hashlib.file_digest(stream, "sha256").hexdigest() == json.loads(config.read_bytes())["sha256"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
 
 
 def write_backup(database: Database, file: Path) -> list[str]:
