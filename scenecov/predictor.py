@@ -56,10 +56,12 @@ class Predictor:
         precision: str = "auto",
         batch_size: int | None = None,
         trust: Collection[str] = (),
+        graphs: bool = False,
     ) -> None:
         if precision not in _PRECISIONS:
             raise InputError(f"{precision!r} is not a precision. {choices(str(precision), _PRECISIONS)}")
         self.device, self.dtype = devices.pick_device(device), _PRECISIONS[precision]
+        self.graphs = graphs
         self.batch_size = devices.batch_size(self.device) if batch_size is None else batch_size
         require_positive(batch_size=self.batch_size)
         own = deepcopy(model) if isinstance(model, SceneModel) else load(model, trust)
