@@ -9,6 +9,16 @@ from torch import Tensor, nn
 from scenecov.errors import InputError
 
 
+def never_to(conversion: Callable[[Tensor], Tensor], *types: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """For a module's ``_apply``: ``conversion``, but with float32 wherever it would give one of ``types``."""
+
+    def spared(tensor: Tensor) -> Tensor:
+        converted = conversion(tensor)
+        return tensor.to(converted.device, torch.float32) if converted.dtype in types else converted
+
+    return spared
+
+
 class Uncast(nn.Module):
     """A module whose named buffers move with it between devices, but keep their type when it is cast.
 

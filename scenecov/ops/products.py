@@ -71,9 +71,15 @@ def replace_linear_layers(network: nn.Module) -> None:
     """Put a :class:`Linear` with the same parameters in the place of each plain ``nn.Linear`` within ``network``."""
     for name, plain in list(network.named_modules(remove_duplicate=False)):
         if type(plain) is nn.Linear:
-            layer = Linear(plain.in_features, plain.out_features, device="meta")
-            layer.weight, layer.bias = plain.weight, plain.bias
-            network.set_submodule(name, layer)
+            replace_linear(network, name, Linear)
+
+
+def replace_linear(network: nn.Module, name: str, kind: type[Linear]) -> None:
+    """Put a layer of that ``kind``, with the same parameters, in the place of the one called ``name``."""
+    plain: Any = network.get_submodule(name)
+    layer = kind(plain.in_features, plain.out_features, device="meta")
+    layer.weight, layer.bias = plain.weight, plain.bias
+    network.set_submodule(name, layer)
 
 
 def products(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
