@@ -68,7 +68,7 @@ class MaskDecoder(nn.Module):
         nn.init.zeros_(self.head.weight)
 
     def forward(self, pixels: Tensor, features: Tensor, concept_map: Tensor) -> Tensor:
-        first, second, _ = self.eyes.stages(pixels)
+        first, second, _ = (maps.to(self.head.weight.dtype) for maps in self.eyes.stages(pixels))
         features, concept_map = features.to(first.dtype), concept_map.to(first.dtype)
         context = self.from_features(features) + self.from_concepts(concept_map)
         coarse = self.coarse(self.from_second(second) + _enlarged(context, second))

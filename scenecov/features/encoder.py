@@ -3,17 +3,19 @@
 import difflib
 import hashlib
 import math
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from scenecov import hub
 from scenecov.errors import InputError, listing
-from scenecov.fitted import Uncast
+from scenecov.fitted import Uncast, never_to
 from scenecov.layout import DEFAULT_GRID, Grid, overlaps
+from scenecov.ops.half_blocks import allow_half_blocks
 from scenecov.ops.images import as_rgb, resize
 from scenecov.ops.products import replace_linear_layers
 
@@ -48,6 +50,7 @@ class Encoder(Uncast):
         self.finetune, self.pretrained, self.stored = finetune, pretrained, stored
         self.network, self.revision = _create(name.removeprefix("timm/"), size, pretrained, revision)
         replace_linear_layers(self.network)
+        self._has_half_blocks = allow_half_blocks(self.network)
         for key in ("mean", "std"):
             levels = 255 * torch.tensor(self.network.pretrained_cfg[key])
             self.register_buffer(key, levels.view(3, 1, 1), persistent=False)
@@ -64,6 +67,13 @@ class Encoder(Uncast):
         for group in list(groups.values())[-blocks:]:
             for parameter in group:
                 parameter.requires_grad_(True)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Of a transformer with half blocks, bfloat16 reaches only the matrices."""
+        if not self._has_half_blocks:
+            return super()._apply(fn, recurse)
+        spared = never_to(fn, torch.bfloat16)
+        return super()._apply(lambda tensor: fn(tensor) if tensor.ndim == 2 else spared(tensor), recurse)
 
     def train(self, mode: bool = True) -> "Encoder":
         super().train(mode)
