@@ -49,7 +49,8 @@ class SceneModel(Fitted):
     knows any word; a ``choice`` is what ``with_concepts`` adds.
 
     After ``half``, ``bfloat16`` or ``double``, networks run in that type and results have it. Histograms, and what was
-    fitted rather than trained, stay in float32.
+    fitted rather than trained, stay in float32. So do the parts that bfloat16 would move most: a ``SmallNet``, and all
+    of a vision transformer but its matrices.
     """
 
     trained_on: Tensor  # the first 8 bytes of each training photo's digest, so that no experiment scores on them

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +12,13 @@ import torch
 from torch import Tensor
 
 from scenecov.errors import InputError, choices, require_positive
-from scenecov.features.small_net import ConvNorm
 from scenecov.model import Description, Images, SceneModel, load
-from scenecov.ops import devices
+from scenecov.ops import devices, frozen
+from scenecov.ops.replaying import Outputs, Replayer
 from scenecov.photos.reader import Batch, Photo, Reader, Source
 from scenecov.words.stored import Segments
 
-_PRECISIONS = {"auto": torch.float32, "float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-Outputs = Sequence[Tensor | None]  # each with a row for each image
+_PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 
 
 class Described(NamedTuple):
@@ -41,9 +41,12 @@ class Described(NamedTuple):
 class Predictor:
     """Runs ``model``, which is a ``SceneModel`` or a name that ``scenecov.load`` takes, without gradients.
 
-    It keeps a copy of a model that it is given, so neither sees the other's later changes. ``precision`` is
-    "float32", which "auto" also means, "bfloat16" or "float16". A batch that runs out of memory is split, and later
-    batches stay that small. Several threads may call it at once.
+    It keeps a copy of a model that it is given, so neither sees the other's later changes. A batch that runs out
+    of memory is split, and later batches stay that small. Several threads may call it at once.
+
+    ``precision`` is "float32", "bfloat16", "float16" or "auto". That is ``$SCENECOV_PRECISION`` if it is set; otherwise
+    it is float32, with bfloat16 in a transformer's blocks on a CPU that has instructions for it. With ``graphs``, or
+    with ``$SCENECOV_CUDA_GRAPHS`` set to 1, a CUDA GPU replays small batches as graphs.
 
     >>> Predictor("fast")(torch.zeros(2, 3, 40, 60)).cov.shape
     torch.Size([2, 39])
@@ -58,21 +61,39 @@ class Predictor:
         trust: Collection[str] = (),
         graphs: bool = False,
     ) -> None:
-        if precision not in _PRECISIONS:
-            raise InputError(f"{precision!r} is not a precision. {choices(str(precision), _PRECISIONS)}")
-        self.device, self.dtype = devices.pick_device(device), _PRECISIONS[precision]
-        self.graphs = graphs
+        precision, self.device = _precision_asked_for(precision), devices.pick_device(device)
         self.batch_size = devices.batch_size(self.device) if batch_size is None else batch_size
         require_positive(batch_size=self.batch_size)
         own = deepcopy(model) if isinstance(model, SceneModel) else load(model, trust)
         self.model = own.float().to(self.device).eval().requires_grad_(False)
-        for part in self.model.modules():
-            if isinstance(part, ConvNorm):
-                part.fold_for_good()
+        self.dtype = _safe_type(self.model, self.device) if precision == "auto" else getattr(torch, precision)
+        self._autocasts = precision in ("bfloat16", "float16")
+        self._replayer = None
+        if (graphs or os.environ.get("SCENECOV_CUDA_GRAPHS") == "1") and _can_replay(self.model, self.device):
+            self._replayer = self._captured()
+
+    def _captured(self) -> Replayer | None:
+        try:
+            with self._running():
+                return Replayer(self.model.describe, self.model.size, self.device, self.batch_size)
+        except RuntimeError as error:
+            devices.notice(f"The model runs without CUDA graphs: {str(error).splitlines()[0]}")
+        return None
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        autocast = torch.autocast(self.device.type, self.dtype, enabled=self._autocasts, cache_enabled=False)
+        with frozen.running_in(self.dtype), autocast:
+            yield
 
     def __call__(self, images: Images) -> Description:
         """What ``model.describe`` gives, in float32 on the predictor's device. ``images`` may be on any device."""
-        return Description(*self.run(self.model.describe, images))  # type: ignore[arg-type]
+        return Description(*self.run(self._describe, images))  # type: ignore[arg-type]
+
+    def _describe(self, images: Images) -> Outputs:
+        if self._replayer is None:
+            return self.model.describe(images)
+        return self._replayer(self.model.prepare(images))
 
     def files(
         self,
@@ -129,7 +150,7 @@ class Predictor:
     def _attempt(self, step: Callable[..., Outputs], inputs: Sequence[Images]) -> Outputs | None:
         """None if memory runs out. By then the error is let go, and with it the tensors that its frames held."""
         try:
-            with torch.no_grad(), torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            with self._running():
                 return [_in_float32(part) for part in step(*self._moved(inputs))]
         except (RuntimeError, MemoryError) as error:
             if not _is_out_of_memory(error):
@@ -140,6 +161,25 @@ class Predictor:
         if isinstance(images, list | tuple):
             return [self._moved(image) for image in images]
         return images.to(self.device) if isinstance(images, Tensor) else images
+
+
+def _precision_asked_for(precision: str) -> str:
+    source = ""
+    if precision == "auto" and (preset := os.environ.get("SCENECOV_PRECISION")):
+        precision, source = preset, ", in $SCENECOV_PRECISION,"
+    if precision not in _PRECISIONS:
+        raise InputError(f"{precision!r}{source} is not a precision. {choices(str(precision), _PRECISIONS)}")
+    return precision
+
+
+def _safe_type(model: SceneModel, device: torch.device) -> torch.dtype:
+    """The least change can flip a region's hard vote, or move a patch to another segment. A COV of those would jump."""
+    can_jump = model.needs_segments or (model.pooling is not None and model.pooling.hard)
+    return torch.bfloat16 if devices.gains_from_bfloat16(device) and not can_jump else torch.float32
+
+
+def _can_replay(model: SceneModel, device: torch.device) -> bool:
+    return device.type == "cuda" and not model.needs_segments  # free words are found on the host
 
 
 def _in_float32(part: Tensor | None) -> Tensor | None:

@@ -11,6 +11,9 @@ from helpers import tiny_model
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")  # must be set before Triton is imported
 
+# Tests compare commands with float32 models, on any processor. Those of "auto" take ``cpu_with_bfloat16``.
+os.environ["SCENECOV_PRECISION"] = "float32"
+
 # These start first, so that no process is left with a long file while the other has nothing to do.
 LONG_FILES = """experiments/test_runs library/test_cluster test_shipped test_notebooks test_released_manual
     experiments/test_evaluate experiments/test_grids experiments/test_own_parts timing/test_benchmark
@@ -55,6 +58,15 @@ def seeded():
 )
 def device(request):
     return torch.device(request.param)
+
+
+@pytest.fixture
+def cpu_with_bfloat16(monkeypatch):
+    """The default precision, as on a processor that has bfloat16. Where torch emulates it, it is very slow."""
+    capabilities = {**torch.cpu.get_capabilities(), "avx512_bf16": True}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.delenv("SCENECOV_PRECISION")
 
 
 @pytest.fixture(scope="session")

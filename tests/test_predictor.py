@@ -23,7 +23,7 @@ def test_it_gives_what_the_model_gives(photos, device):
         )
     assert predictor([]).cov.shape == predictor(photos[:0]).cov.shape == (0, 39)
     rough = Predictor(model, device, "bfloat16")(photos)
-    assert rough.cov.dtype == torch.float32 and 0 < (rough.cov.cpu() - expected.cov).abs().max() < 0.08
+    assert rough.cov.dtype == torch.float32 and 0 < (rough.cov.cpu() - expected.cov).abs().max() < 0.02
 
 
 def test_it_leaves_a_model_alone_and_does_not_go_stale_with_it():

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from scenecov.features.encoder import averaged_over
 from scenecov.layout import DEFAULT_GRID, Grid
+from scenecov.ops.half_blocks import allow_half_blocks, allow_half_mlp
 from scenecov.ops.images import as_rgb, resize
 from scenecov.ops.products import replace_linear_layers
 from scenecov.words import checkpoint
@@ -32,6 +33,8 @@ class ImageTower(nn.Module):
         weights = {name: file.get_tensor(_TRUNK + name) for name in self.network.state_dict()}
         self.network.load_state_dict(weights, assign=True)
         replace_linear_layers(self.network)
+        allow_half_blocks(self.network)
+        allow_half_mlp(self.network.attn_pool)
         self.requires_grad_(False).eval()
 
     def forward(self, images: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ Its layers are written out here, so that running it needs neither timm nor a dow
 """
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import safetensors.torch
 import torch
@@ -14,9 +14,14 @@ from torch import Tensor, nn
 from scenecov import hub
 from scenecov.errors import InputError, require_positive
 from scenecov.features.encoder import averaged_over
-from scenecov.fitted import Uncast
+from scenecov.fitted import Uncast, never_to
 from scenecov.layout import DEFAULT_GRID, Grid
+from scenecov.ops import frozen
 from scenecov.ops.images import as_rgb, resize
+from scenecov.ops.products import full_precision
+
+if TYPE_CHECKING:
+    from scenecov.ops.kernels.conv_chain_cpu import ConvChain
 
 SOURCE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 WIDTHS = (32, 64, 96)  # of the three stages' maps
@@ -29,18 +34,11 @@ class _Norm(nn.BatchNorm2d):
     """Stays in float32 when its model is cast to 16 bits, which halves what the model's results move by."""
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        def not_narrowed(tensor: Tensor) -> Tensor:
-            converted = fn(tensor)
-            return tensor.to(converted.device, torch.float32) if converted.element_size() < 4 else converted
-
-        return super()._apply(not_narrowed, recurse)
+        return super()._apply(never_to(fn, torch.float16, torch.bfloat16), recurse)
 
 
 class ConvNorm(nn.Module):
     """A convolution and a batch norm, which run as one convolution in eval mode."""
-
-    kept_weight: Tensor | None
-    kept_bias: Tensor | None
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1, relu: bool = True
@@ -48,28 +46,24 @@ class ConvNorm(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
         self.bn, self.relu = _Norm(outputs), relu
-        self.register_buffer("kept_weight", None, persistent=False)
-        self.register_buffer("kept_bias", None, persistent=False)
 
-    def _folded(self) -> tuple[Tensor, Tensor]:
+    def folded(self) -> tuple[Tensor, Tensor]:
         """The one convolution's weight and bias."""
         norm: Any = self.bn
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight, bias = self.conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
         return weight.to(self.conv.weight.dtype), bias.to(self.conv.weight.dtype)
 
-    def fold_for_good(self) -> None:
-        """For a model whose weights will not change again, so that no call has to fold them."""
-        weight, self.kept_bias = self._folded()
-        self.kept_weight = weight.contiguous(memory_format=torch.channels_last)
+    def _folded_for_good(self) -> tuple[Tensor, Tensor]:
+        weight, bias = (part.half() if frozen.precision() == torch.float16 else part for part in self.folded())
+        return weight.contiguous(memory_format=torch.channels_last), bias
 
     def forward(self, maps: Tensor) -> Tensor:
         conv = self.conv
         if self.bn.training:
-            self.kept_weight = self.kept_bias = None
             maps = self.bn(conv(maps))
         else:
-            weight, bias = self._folded() if self.kept_weight is None else (self.kept_weight, self.kept_bias)
+            weight, bias = frozen.kept(self, ConvNorm._folded_for_good) if frozen.precision() else self.folded()
             maps = F.conv2d(maps, weight, bias, conv.stride, conv.padding, groups=conv.groups)
         return maps.relu_() if self.relu else maps
 
@@ -94,7 +88,8 @@ class SmallNet(Uncast):
     """The second and third stages' maps at ``size`` pixels a side, averaged over each region.
 
     The third stage has ``blocks`` of its six blocks. With ``pretrained``, it starts from timm's ImageNet weights;
-    a saved model holds its own.
+    a saved model holds its own. It stays in float32 where bfloat16 is asked for: with its weights rounded that far, in
+    any of its stages, some photos' COVs move by over .02. In a ``Predictor`` on a CPU, it runs as one kernel.
     """
 
     mean: Tensor
@@ -120,6 +115,9 @@ class SmallNet(Uncast):
             weights = _pretrained_weights()
             self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        return super()._apply(never_to(fn, torch.bfloat16), recurse)
+
     def stages(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The maps at a quarter, an eighth and a sixteenth of ``size``. With no blocks, the third is the second."""
         pixels = resize(as_rgb(images), (self.size, self.size))
@@ -130,9 +128,36 @@ class SmallNet(Uncast):
         return first, second, self.third(second)
 
     def forward(self, images: Tensor) -> Tensor:
+        precision = frozen.precision()
+        if precision is not None and images.is_cpu:
+            return frozen.kept(self, SmallNet._as_one_kernel)(resize(as_rgb(images), (self.size, self.size)))
+        if precision == torch.bfloat16:
+            with full_precision(images):
+                return self._layer_by_layer(images)
+        return self._layer_by_layer(images)
+
+    def _layer_by_layer(self, images: Tensor) -> Tensor:
         _, second, third = self.stages(images)
         stages = [second, third] if self.blocks else [second]
         return torch.cat([averaged_over(maps, self.grid) for maps in stages], 1)
+
+    def _as_one_kernel(self) -> "ConvChain":
+        from scenecov.ops.kernels.conv_chain_cpu import Conv, ConvChain
+
+        def convs_of(part: nn.Module) -> list[Conv]:
+            layers = [layer for layer in part.modules() if isinstance(layer, ConvNorm)]
+            return [Conv(*layer.folded(), layer.conv.stride[0], layer.relu) for layer in layers]
+
+        convs = convs_of(self.stem) + convs_of(self.first) + convs_of(self.second)
+        kept = [len(convs) - 1]
+        for block in self.third:
+            before = len(convs) - 1
+            convs += convs_of(block)
+            if block.residual:
+                convs[-1] = convs[-1]._replace(added=before)
+        if self.blocks:
+            kept.append(len(convs) - 1)
+        return ConvChain(convs, self.mean, self.std, kept, self.grid)
 
     def saved_arguments(self) -> dict[str, Any]:
         return {"pretrained": False}

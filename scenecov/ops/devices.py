@@ -64,6 +64,16 @@ def _runs_on(code: str, capability: tuple[int, int]) -> bool:
     return capability[0] == target[0] and capability >= target
 
 
+def gains_from_bfloat16(device: torch.device) -> bool:
+    """Whether it is a CPU with instructions for bfloat16 products, and oneDNN is there to use them.
+
+    oneDNN's own answer will not do: it is yes for any AVX-512, on which it emulates them, more slowly than float32.
+    """
+    if device.type != "cpu" or not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return False
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # every processor with AMX has it too
+
+
 def batch_size(device: torch.device) -> int:
     """As many photos as suit a CPU's cache, or a GPU's free memory at 16 MB each."""
     if device.type != "cuda":

@@ -5,6 +5,7 @@ from helpers import noise
 
 from scenecov import InputError, hub
 from scenecov.features import SmallNet
+from scenecov.ops import frozen
 
 
 @torch.no_grad()
@@ -28,6 +29,18 @@ def test_it_computes_what_timms_network_does(tmp_path, monkeypatch):
 def test_it_gives_any_grid_for_grey_photos_too(blocks, width):
     network = SmallNet(48, blocks, grid=(5, 7), pretrained=False).eval()
     assert network(noise(2, 1, 30, 90)).shape == (2, width, 5, 7)
+
+
+@pytest.mark.parametrize(("size", "blocks", "grid"), [(112, 6, (10, 10)), (45, 2, (5, 7)), (10, 0, (3, 2))])
+@torch.no_grad()
+def test_as_one_kernel_it_computes_what_its_layers_do(size, blocks, grid):
+    network = SmallNet(size, blocks, grid, pretrained=False)
+    for _ in range(20):  # gives the batch norms statistics of their own
+        network(noise(4, 3, 8, 8))
+    for images in (noise(5, 3, 60, 70), noise(1, 1, size, size), noise(0, 3, 20, 20)):
+        expected = network.eval()(images)
+        with frozen.running_in(torch.float32):
+            torch.testing.assert_close(network(images), expected, atol=2e-4, rtol=2e-4)
 
 
 def test_a_silent_hub_is_named(monkeypatch):
