@@ -6,12 +6,13 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import simplejpeg
 import torch
 from torch import Tensor
 
 from scenecov.ops.images import MIN_SIDE
-from scenecov.photos import jpeg_format
+from scenecov.photos import jpeg_segments
 from scenecov.photos.decoding import Decoded, decode_photo
 from scenecov.photos.files import PhotoError, PhotoFile
 from scenecov.photos.photo_limits import FULL_SIZE_PIXELS
@@ -20,7 +21,7 @@ from scenecov.photos.turns import TURNS, turned_size
 
 _BYTES_PER_PIXEL = 20  # decoded, and as floats while it is resized
 GROUP_BYTES = 2**27  # of files, enough to keep the decoder busy
-_BARE = {jpeg_format.BASELINE, 0xC4, 0xDB, 0xDD, 0xE0, 0xFE}  # with tables, restarts, JFIF and comments: no metadata
+_BARE = {jpeg_segments.BASELINE, 0xC4, 0xDB, 0xDD, 0xE0, 0xFE}  # with tables, restarts, JFIF and comments: no metadata
 
 
 class Jpeg(NamedTuple):
@@ -55,9 +56,9 @@ def decodes_on(device: torch.device) -> bool:
 def _markers(content: bytes) -> set[int]:
     """Those of the segments before a JPEG's pixels. Stray bytes between them raise ValueError."""
     found: set[int] = set()
-    at = len(jpeg_format.START)
+    at = len(jpeg_segments.START)
     while content[at] == 0xFF:
-        if content[at + 1] == jpeg_format.SCAN:
+        if content[at + 1] == jpeg_segments.SCAN:
             return found
         found.add(content[at + 1])
         at += 2 + (content[at + 2] << 8 | content[at + 3])
@@ -67,7 +68,7 @@ def _markers(content: bytes) -> set[int]:
 def waiting(file: PhotoFile, device: torch.device) -> Jpeg | None:
     """A file to leave to ``device``: a whole, baseline, sRGB JPEG, in which nvJPEG and the CPU see the same picture."""
     content = file.content
-    if not (decodes_on(device) and content.startswith(jpeg_format.START) and content.endswith(jpeg_format.END)):
+    if not (decodes_on(device) and content.startswith(jpeg_segments.START) and content.endswith(jpeg_segments.END)):
         return None
     if file.share:  # other large files would wait for it, while it waits for its group
         return None
@@ -76,7 +77,7 @@ def waiting(file: PhotoFile, device: torch.device) -> Jpeg | None:
         if colors != "YCbCr" or sampling not in ("444", "422", "420") or height * width > FULL_SIZE_PIXELS:
             return None
         markers = _markers(content)
-        if jpeg_format.BASELINE not in markers or min(height, width) < MIN_SIDE:
+        if jpeg_segments.BASELINE not in markers or min(height, width) < MIN_SIDE:
             return None
         if markers <= _BARE:  # a GPU decodes a small photo in little more time than its header takes
             return Jpeg(file, file.sidecars.turn or 1, (height, width), file.taken(None))
@@ -110,10 +111,10 @@ def decode_jpegs(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.d
 
 def _source(jpeg: Jpeg) -> Tensor:
     """Hiding the EXIF leaves turning to us, whatever this torchcodec would do on this device."""
-    content = jpeg.file.content
-    if jpeg.own_orientation != 1:
-        content = content.replace(b"Exif\0", b"Skip\0", 1)
-    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
+    source = np.frombuffer(jpeg.file.content, np.uint8).copy()  # bytearray would hold the GIL meanwhile
+    if jpeg.own_orientation != 1 and (exif := jpeg.file.content.find(b"Exif\0")) >= 0:
+        source[exif : exif + 4] = list(b"Skip")
+    return torch.from_numpy(source)
 
 
 def _in_halves(jpegs: Sequence[Jpeg], at_least: Sequence[int], device: torch.device) -> list[Decoded | PhotoError]:

@@ -2,9 +2,7 @@
 
 import io
 import math
-import re
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
@@ -12,21 +10,20 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
+from scenecov.photos import jpeg_eighths
 from scenecov.photos.exif_tags import read_exif
-from scenecov.photos.header import MAX_METADATA, Header, Samples, Stored, Unusable, is_passing, read_at
+from scenecov.photos.header import MAX_METADATA, Header, Samples, Stored, Unusable, is_passing
+from scenecov.photos.jpeg_segments import BASELINE, END, SCAN, START, TABLES, follow_scans, segment, segments
+from scenecov.photos.memory_shares import LARGE_FILE
 from scenecov.photos.photo_limits import FULL_SIZE_PIXELS, check_memory
 from scenecov.photos.pillow_formats import open_image
 
-START, END = b"\xff\xd8", b"\xff\xd9"
-BASELINE, SCAN, _EXIF_OR_XMP, _PROFILE = 0xC0, 0xDA, 0xE1, 0xE2  # markers
+_EXIF_OR_XMP, _PROFILE = 0xE1, 0xE2  # markers
 _PROGRESSIVE, _LOSSLESS = {0xC2, 0xCA}, {0xC3, 0xCB}
 _FRAMES = {BASELINE, 0xC1, 0xC9} | _PROGRESSIVE | _LOSSLESS
-_TABLES = {0xC4, 0xCC, 0xDB, 0xDD}
-_FOR_DECODING = _FRAMES | _TABLES | {0xE0, 0xEE}  # JFIF's and Adobe's segments say how the colours are coded
+_FOR_DECODING = _FRAMES | TABLES | {0xE0, 0xEE}  # JFIF's and Adobe's segments say how the colours are coded
 _XMP, _ICC = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
-_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
-_END_OF_SCAN = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
-_MOST_SEGMENTS, _MOST_STRAY_BYTES = 20_000, 2**17
+_FOR_EIGHTHS = range(2**18, LARGE_FILE)  # bytes. Smaller files do not repay loading Numba, and larger are not copied.
 _MOST_MISSING = 0.02  # of the rows
 _MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 
@@ -75,27 +72,10 @@ class Frame(NamedTuple):
             return _load_flawed(content, self, side, "premature end" in str(error).lower())
 
 
-def _segments(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """The marker and the body of each, up to the header of the first scan. Stray bytes between them are passed over."""
-    stream.seek(len(START))
-    for _ in range(_MOST_SEGMENTS):
-        head = stream.read(4)
-        if not _SEGMENT.match(head):
-            start = stream.tell() - len(head)
-            found = _SEGMENT.search(read_at(stream, start, _MOST_STRAY_BYTES))
-            if not found:
-                break
-            head = read_at(stream, start + found.start(), 4)
-        yield head[1], stream.read(max(0, int.from_bytes(head[2:]) - 2))
-        if head[1] == SCAN:
-            return
-    raise Unusable("cut short or damaged (a JPEG with no pixels)")
-
-
 def read_header(stream: BinaryIO) -> Header:
     frame_marker, frame_body, first_scan = 0, b"", b""
     exif, xmp, profile_parts = b"", b"", {}
-    for marker, body in _segments(stream):
+    for marker, body in segments(stream):
         if marker in _FRAMES:
             frame_marker, frame_body = marker, body
         elif marker == SCAN:
@@ -120,6 +100,8 @@ def read_header(stream: BinaryIO) -> Header:
 def _load_flawless(content: bytes, frame: Frame, side: int) -> Samples:
     """The pixels that Pillow would give, in two thirds of its time. Any warning from libjpeg raises ValueError."""
     mode, scale = _MODES[frame.channels], frame.scale_for(side)
+    if scale == 8 and len(content) in _FOR_EIGHTHS and (eighth := jpeg_eighths.decode(content)) is not None:
+        return Samples(eighth, mode)
     height, width = math.ceil(frame.height / scale), math.ceil(frame.width / scale)
     values = simplejpeg.decode_jpeg(content, "GRAY" if mode == "L" else mode, min_height=height, min_width=width)
     return Samples(values, mode, inverted=mode == "CMYK")  # as Photoshop writes it, and all others after it
@@ -135,7 +117,7 @@ def _load_flawed(content: bytes, frame: Frame, side: int, ends_early: bool) -> S
     """As a viewer shows it, unless more than a little of the picture is missing."""
     check_memory(4 * len(content) + frame.memory_at(side))  # mending and decoding it make up to three copies
     bare, scans_start = _without_metadata(content)
-    scans_end, reaches_last_scan = _follow_scans(bare, scans_start)
+    scans_end, reaches_last_scan = follow_scans(bare, scans_start)
     mended = b"".join([memoryview(bare)[:scans_end], END])
     is_cut = ends_early or not bare.startswith(END, scans_end)
     if frame.marker in _PROGRESSIVE and is_cut and not reaches_last_scan:
@@ -155,28 +137,10 @@ def _load_flawed(content: bytes, frame: Frame, side: int, ends_early: bool) -> S
 def _without_metadata(content: bytes) -> tuple[bytes, int]:
     """The file with nothing for Pillow to warn about, and where its first scan starts."""
     stream, head = io.BytesIO(content), bytearray(START)
-    for marker, body in _segments(stream):
+    for marker, body in segments(stream):
         if marker in _FOR_DECODING:
-            head += struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
+            head += segment(marker, body)
     return b"".join([head, memoryview(content)[stream.tell() - len(body) - 4 :]]), len(head)
-
-
-def _follow_scans(content: bytes, at: int) -> tuple[int, bool]:
-    """Where the scans end, and whether one of them gives the last bit of the first channel's finest detail."""
-    end, reaches_last_scan, first_channel = at, False, content[at + 5]
-    while at + 4 <= len(content):
-        marker, after = content[at + 1], at + 2 + int.from_bytes(content[at + 2 : at + 4])
-        is_scan = marker == SCAN and after <= len(content) and after - at in (10, 12, 14, 16)
-        if not is_scan and marker not in _TABLES:
-            break
-        if is_scan and content[at + 5] == first_channel:
-            last_coefficient, lowest_bit = content[after - 2], content[after - 1] & 15
-            reaches_last_scan |= last_coefficient == 63 and lowest_bit == 0
-        following = _END_OF_SCAN.search(content, after)
-        at = following.start() if following else len(content)
-        if is_scan:
-            end = at
-    return end, reaches_last_scan
 
 
 def _load_with_pillow(content: bytes, frame: Frame, side: int) -> Image.Image:
