@@ -17,7 +17,7 @@ from scenecov.layout import Grid
 from scenecov.photos import gpu_jpeg
 from scenecov.photos.decoding import Decoded, decode_photo, time_taken
 from scenecov.photos.files import PhotoError, PhotoFile, photo_error, read_file
-from scenecov.photos.small_copies import as_jpeg
+from scenecov.photos.small_copies import as_jpeg, shrunk
 from scenecov.photos.transfer import on_side_streams, stack
 from scenecov.workers import Result, chunks, core_count, in_tasks, in_threads
 
@@ -64,6 +64,7 @@ class Batch(NamedTuple):
 
 
 _Opened = tuple[Photo, Tensor | gpu_jpeg.Jpeg | None]  # with its pixels, or the file that waits for the GPU's decoder
+_SmallCopies = list[tuple[Photo, Tensor]]  # thumbnails that are still to be encoded
 
 
 class Reader:
@@ -83,6 +84,7 @@ class Reader:
     ) -> None:
         self.size, self.known, self.thumbnails, self.grid = tuple(size), known, thumbnails, grid
         self.device = torch.empty(0, device=device).device  # with its index, since each thread has its own current GPU
+        self._cores = core_count()  # a worker that asks is told 1
 
     def read(self, sources: Iterable[Source]) -> Batch:
         """One batch, on the caller's own thread."""
@@ -142,8 +144,8 @@ class Reader:
         photo.from_stand_in = True
         return PhotoFile(source.stand_in, "thumbnail.jpg")
 
-    def _take(self, photo: Photo, found: Decoded | PhotoError) -> _Opened:
-        """Note what a decoder found, and resize its pixels."""
+    def _take(self, photo: Photo, found: Decoded | PhotoError, small_copies: _SmallCopies | None = None) -> _Opened:
+        """Note what a decoder found, and resize its pixels. Its thumbnail is left to any ``small_copies``."""
         source = photo.source
         if isinstance(found, PhotoError):
             if (
@@ -160,7 +162,10 @@ class Reader:
                 photo, PhotoError(name, f"{width}×{height} pixels is smaller than the {cols}×{rows} grid")
             )
         pixels = found.resized(self.size)
-        photo.thumbnail = as_jpeg(found.pixels) if self.thumbnails else b""
+        if self.thumbnails and small_copies is not None:
+            small_copies.append((photo, shrunk(found.pixels)))
+        elif self.thumbnails:
+            photo.thumbnail = as_jpeg(found.pixels)
         photo.decoded, photo.taken, photo.size = True, found.taken, found.size
         return photo, pixels
 
@@ -168,26 +173,19 @@ class Reader:
         """Decode what waits for the GPU, and stack the pixels."""
         jpegs = {place: held for place, (_, held) in enumerate(opened) if isinstance(held, gpu_jpeg.Jpeg)}
         if jpegs:
-            photos = [opened[place][0] for place in jpegs]
-            decoded = zip(photos, gpu_jpeg.decode_jpegs(list(jpegs.values()), self.size, self.device), strict=True)
-            spread = self._with_thumbnails if self.thumbnails else self._without_thumbnails
-            for place, taken in zip(jpegs, spread(decoded), strict=True):
-                opened[place] = taken
+            small_copies: _SmallCopies = []
+            decoded = gpu_jpeg.decode_jpegs(list(jpegs.values()), self.size, self.device)
+            for place, found in zip(jpegs, decoded, strict=True):
+                opened[place] = self._take(opened[place][0], found, small_copies)
+            self._encode_thumbnails(small_copies)
         pixels = [held for _, held in opened if isinstance(held, Tensor)]
         return Batch([photo for photo, _ in opened], stack(pixels, self.size, self.device))
 
-    def _without_thumbnails(self, decoded: Iterable[tuple[Photo, Decoded | PhotoError]]) -> list[_Opened]:
-        return [self._take(photo, found) for photo, found in decoded]
-
-    def _with_thumbnails(self, decoded: Iterable[tuple[Photo, Decoded | PhotoError]]) -> list[_Opened]:
-        """The CPU encodes thumbnails, so every core helps. Each works on the stream that decoded the photos."""
-        stream = torch.cuda.current_stream(self.device) if self.device.type == "cuda" else None
-
-        def take(pair: tuple[Photo, Decoded | PhotoError]) -> _Opened:
-            with torch.cuda.stream(stream):
-                return self._take(*pair)
-
-        return list(in_threads(take, decoded))
+    def _encode_thumbnails(self, small_copies: _SmallCopies) -> None:
+        """On every core, while other groups are decoded. Only this thread waits for the GPU, once all is launched."""
+        on_host = [small.cpu() for _, small in small_copies]
+        for (photo, _), jpeg in zip(small_copies, in_threads(as_jpeg, on_host, threads=self._cores), strict=True):
+            photo.thumbnail = jpeg
 
 
 def _name_of(source: Source) -> str:

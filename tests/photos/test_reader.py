@@ -1,3 +1,7 @@
+import io
+import threading
+
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -5,7 +9,7 @@ from PIL import Image
 from scenecov import ops, read_image
 from scenecov.data import map_batches, read_batches
 from scenecov.ops.images import resize
-from scenecov.photos import gpu_jpeg
+from scenecov.photos import gpu_jpeg, reader
 from scenecov.photos.files import PhotoError
 
 
@@ -32,3 +36,21 @@ def test_large_files_are_decoded_in_groups_among_other_formats(scenes, tmp_path,
     batches = list(read_batches(iter(paths), (64, 64), device, batch=10))
     assert [len(batch) for batch in batches] == [10, 10, 10, 7]
     assert (torch.cat(batches).cpu().float() - expected).abs().mean((1, 2, 3)).max() < 2
+
+
+def test_the_thumbnails_of_a_decoded_group_are_made_side_by_side(scenes, monkeypatch, device):
+    """A GPU's groups are finished on a worker thread, to which torch gives one core."""
+    pytest.importorskip("torchcodec.decoders")
+    paths = [*sorted(scenes.glob("images/*/*"))[::9], scenes / "labelmap.txt"]
+    expected = reader.Reader((64, 64), thumbnails=True).read(paths).photos
+    monkeypatch.setattr(gpu_jpeg, "decodes_on", lambda device: True)
+    with monkeypatch.context() as patch:
+        patch.setattr(reader, "core_count", lambda: 2)
+        on_two_cores = reader.Reader((64, 64), device, thumbnails=True)
+    both, as_jpeg = threading.Barrier(2, timeout=30), reader.as_jpeg
+    monkeypatch.setattr(reader, "as_jpeg", lambda pixels: (both.wait(), as_jpeg(pixels))[1])
+    (batch,) = reader.in_threads(on_two_cores.read, [paths])
+    assert batch.photos[-1].problem and not batch.photos[-1].thumbnail
+    for pair in zip(batch.photos[:-1], expected, strict=False):
+        found, wanted = (np.asarray(Image.open(io.BytesIO(photo.thumbnail)), float) for photo in pair)
+        assert np.abs(found - wanted).mean() < 2

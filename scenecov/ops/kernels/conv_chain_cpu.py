@@ -120,7 +120,7 @@ def _layer_tables(convs: Sequence[Conv], maps: Sequence[_Map]) -> tuple[Array, A
         floor = 0 if conv.relu else np.finfo(np.float32).min
         layers.append((*spans, outputs, floor, inputs == 1, conv.added is not None))
     all_places, all_taps = (np.concatenate(table).astype(np.uintp) for table in (places, taps))
-    return np.array(layers, _LAYER), all_places, all_taps, torch.cat(weights).numpy()
+    return np.array(layers, _LAYER), all_places, all_taps, torch.cat(weights).float().numpy()
 
 
 def _shares(maps: Sequence[_Map], grid: Grid) -> Array:
