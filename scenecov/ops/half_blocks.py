@@ -95,7 +95,7 @@ def allow_half_blocks(network: Any) -> bool:
     return True
 
 
-def allow_half_mlp(head: nn.Module) -> None:
+def allow_half_mlp(head: Any) -> None:
     """The same for the ``mlp`` of a pooling head."""
     for name, kind in _MLP.items():
         replace_linear(head, name, kind)

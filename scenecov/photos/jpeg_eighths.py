@@ -51,8 +51,8 @@ def decode(content: bytes) -> NDArray[np.uint8] | None:
 def _coding(content: bytes) -> _Coding:
     if simplejpeg.decode_jpeg_header(content)[2] != "YCbCr":
         raise ValueError("other colours")
-    stream, quantisers, huffman, restart_interval = io.BytesIO(content), {}, {}, 0
-    marker, frame = 0, b""
+    stream, quantisers, huffman = io.BytesIO(content), dict[int, bytes](), dict[int, bytes]()
+    marker, frame, restart_interval = 0, b"", 0
     for kind, body in jpeg.segments(stream):
         if kind in (*_SEQUENTIAL, _PROGRESSIVE):
             marker, frame = kind, body

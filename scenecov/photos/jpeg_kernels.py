@@ -151,10 +151,12 @@ def _decode_blocks(
                     _write_quarters(halves, planes, channel, top, left)
                 else:
                     at = _pass_detail(data, tables, at, channel)
-                    # A block of luma is one pixel. One of colour is as many as there are blocks of luma: 1 or 2.
-                    place, last = (0, down * across - 1) if channel else (block, block)
-                    planes[channel, top + (place >> across - 1), left + (place & across - 1)] = _level(first, 3)
-                    planes[channel, top + (last >> across - 1), left + (last & across - 1)] = _level(first, 3)
+                    level = _level(first, 3)
+                    if channel:  # it covers one block of luma, or two
+                        planes[channel, top, left] = planes[channel, top + down - 1, left + across - 1] = level
+                    else:
+                        row, column = (block >> 1, block & 1) if across == 2 else (block, 0)
+                        planes[0, top + row, left + column] = level
                 if at > 8 * ends[part]:
                     return False
     return (at + 7) >> 3 == ends[part]
@@ -170,11 +172,11 @@ def _bits_from(data: Array, at: int) -> int:
 def _coefficient(data: Array, tables: Lookups, at: int, table: int) -> tuple[int, int, int]:
     """The next bit, a code's symbol, and the value that follows it."""
     bits = _bits_from(data, at)
-    code = np.int64(tables.short_codes[unsigned(table), bits >> unsigned(64 - _SHORT)])
+    code: Any = np.int64(tables.short_codes[unsigned(table), bits >> unsigned(64 - _SHORT)])
     if code == 0:
         code = np.int64(tables.codes[unsigned(table), bits >> unsigned(64 - _LONGEST)])
     length, size = code >> 8, code & 15
-    value = np.int64(bits << unsigned(length) >> unsigned(32) >> unsigned(32 - size))
+    value: Any = np.int64(bits << unsigned(length) >> unsigned(32) >> unsigned(32 - size))
     value -= (2 * value < 1 << size) * ((1 << size) - 1)  # those that begin with 0 are negative
     return at + length + size if code else _lost(data), code & 255, value
 
@@ -193,10 +195,11 @@ def _detail(data: Array, tables: Lookups, at: int, channel: int, place: int) -> 
 def _pass_detail(data: Array, tables: Lookups, at: int, channel: int) -> int:
     place, bits = 1, _bits_from(data, at)
     while place < 64:
-        entry = np.int64(tables.passes[unsigned(channel), bits >> unsigned(64 - _PASSED)])
-        if place + (entry >> 8 & _DONE - 1) < 64:
-            bits = _bits_from(data, at) << unsigned(entry & 63)  # so the next look does not wait for a load
-            at, place = at + (entry & 63), place + (entry >> 8)
+        entry: Any = np.int64(tables.passes[unsigned(channel), bits >> unsigned(64 - _PASSED)])
+        length, coefficients = entry & 255, entry >> 8
+        if place + (coefficients & (_DONE - 1)) < 64:  # so none of these codes is the next block's
+            bits = _bits_from(data, at) << unsigned(length)  # this load does not wait for the table's
+            at, place = at + length, place + coefficients
         else:
             at, place, _ = _detail(data, tables, at, channel, place)
             bits = _bits_from(data, at)
@@ -241,7 +244,7 @@ def _lost(data: Array) -> int:
 
 @_step
 def _level(value: int, fraction_bits: int) -> int:
-    return min(255, max(0, 128 + ((value + (1 << fraction_bits - 1)) >> fraction_bits)))
+    return min(255, max(0, 128 + ((value + (1 << (fraction_bits - 1))) >> fraction_bits)))
 
 
 @jit

@@ -23,4 +23,4 @@ def shrunk(pixels: Tensor, side: int = THUMBNAIL) -> Tensor:
 def as_jpeg(pixels: Tensor, side: int = THUMBNAIL, quality: int = 75) -> bytes:
     """``(3, H, W)`` pixels as a JPEG at most ``side`` long, with no metadata."""
     rows = shrunk(pixels, side).permute(1, 2, 0).cpu().contiguous().numpy()
-    return simplejpeg.encode_jpeg(rows, quality, colorsubsampling="420", fastdct=False)  # Pillow would hold the GIL
+    return simplejpeg.encode_jpeg(rows, quality, colorsubsampling="420")  # Pillow would hold the GIL
