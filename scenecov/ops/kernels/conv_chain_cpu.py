@@ -14,7 +14,7 @@ from torch import Tensor
 
 from scenecov.jit import Array, inline, jit, unsigned
 from scenecov.layout import Grid, overlaps
-from scenecov.ops.kernels.lanes import LANES, Lanes, larger, load, multiply_add, plus, repeated, store
+from scenecov.ops.kernels.float_vectors import LANES, Lanes, larger, load, multiply_add, plus, repeated, store
 from scenecov.ops.kernels.threads import share
 
 _TILE = 6  # pixels that are worked out at once: their sums fill 12 of the 16 registers of AVX2
