@@ -6,6 +6,8 @@ output_dir: null  # by default outputs/benchmark-N
 only: null  # a row's name, or a list of them
 full: false  # every row, on every batch, size and kind of photo
 photos: null  # a folder of your own photos; by default, drawn scenes
+siftflow: null  # SIFT Flow's folder, for the row main_job; by default, drawn scenes
+compile: null  # whether the peers' networks are tried under torch.compile too; by default, with full
 device: auto
 threads: null  # by default torch's
 sizes: null  # [[height, width], ...], in place of the usual ones

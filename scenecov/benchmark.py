@@ -43,6 +43,8 @@ def benchmark(config: DictConfig) -> None:
         (folder / "benchmark.json").write_text(json.dumps(results, indent=1) + "\n")
     print(tables.describe_machine(results))
     print_table(*tables.table(results), left=(0, 1, 4, 7))
+    for note in tables.notes(results):
+        print(note)
     if earlier:
         print_table(*tables.comparison(earlier, results), left=(0, 1))
     (folder / "benchmark.md").write_text(tables.markdown(results), encoding="utf-8")

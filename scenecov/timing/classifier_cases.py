@@ -1,6 +1,6 @@
 """The rows for region classifiers, on 156-bin histograms with real labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,8 @@ from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work, same
 from scenecov.timing.op_cases import Peers, peer
 
+_NOTE = "It needs labels, so it takes drawn scenes, and not the photos."
+
 
 def _labelled(inputs: Inputs, per_category: int) -> tuple[Tensor, RegionLabels]:
     """Drawn scenes, shuffled: the user's photos have no labels."""
@@ -32,47 +34,54 @@ def _labelled(inputs: Inputs, per_category: int) -> tuple[Tensor, RegionLabels]:
     )
 
 
-def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor) -> Iterator[Case]:
-    """Fitting, then predicting, beside LIBSVM. Regions are ``(n, D)``."""
-    fitted: dict[str, Any] = {}
+def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor, note: str = "") -> Iterator[Case]:
+    """Fitting, then predicting, beside LIBSVM and scikit-learn's Nystroem. Regions are ``(n, D)``."""
+    ours = SVMClassifier(int(concepts.max()) + 1)
     maps, points = tested[:, :, None, None], tested.cpu().numpy()
-
-    def fit() -> Any:
-        fitted["ours"] = SVMClassifier(int(concepts.max()) + 1).fit_regions(regions, concepts)
-        return fitted["ours"]
+    on_host = regions.cpu().numpy(), concepts.cpu().numpy()
+    fitted: dict[str, Callable[[Any], Any]] = {}  # each peer's function from regions to concepts
 
     def libsvm() -> Any:
         from sklearn.svm import SVC
 
-        fitted["theirs"] = SVC(C=8, gamma=0.5, cache_size=2000).fit(regions.cpu().numpy(), concepts.cpu().numpy())
-        return fitted["theirs"]
+        return SVC(C=ours.C, gamma=ours.gamma, cache_size=2000).fit(*on_host).predict
 
-    def as_accurate(ours: Tensor, theirs: Any) -> Verdict:
-        right = [
-            float((found.cpu().flatten() == truth.cpu()).float().mean()) for found in (ours, torch.from_numpy(theirs))
-        ]
+    def nystroem() -> Any:
+        return peer().nystroem_svm(*on_host, ours.gamma, ours.C, ours.landmarks)
+
+    solvers = {"LIBSVM": libsvm, "Nystroem + linear SVM": nystroem}
+
+    def fit(name: str) -> Any:
+        fitted[name] = solvers[name]()
+        return fitted[name]
+
+    def fitting(name: str) -> Work:
+        return partial(fit, name)
+
+    def predicting(name: str) -> Work:
+        return partial(fitted.get(name) or fit(name), points)
+
+    def as_accurate(*answers: Any) -> Verdict:
+        right = [float((torch.as_tensor(found).cpu().flatten() == truth.cpu()).float().mean()) for found in answers]
         return right[0] >= right[1] - 0.01, f"accuracy {right[0]:.3f}, {right[1]:.3f}"
-
-    def predict() -> Tensor:
-        return fitted["ours"](maps).argmax(1)
-
-    def libsvm_predict() -> Work:
-        return partial((fitted.get("theirs") or libsvm()).predict, points)
 
     yield Case(
         f"fit, {len(regions):,}",
         len(regions),
-        fit,
-        {"LIBSVM": lambda: libsvm},
-        lambda ours, theirs: as_accurate(ours(maps).argmax(1), theirs.predict(points)),
+        partial(ours.fit_regions, regions, concepts),
+        {name: partial(fitting, name) for name in solvers},
+        lambda classifier, predict: as_accurate(classifier(maps).argmax(1), predict(points)),
         "regions",
+        note=note,
     )
-    yield Case(f"predict, {len(tested):,}", len(tested), predict, {"LIBSVM": libsvm_predict}, as_accurate, "regions")
+    peers: Peers = {name: partial(predicting, name) for name in solvers}
+    yield Case(f"predict, {len(tested):,}", len(tested), lambda: ours(maps).argmax(1), peers, as_accurate, "regions")
 
 
 def region_svm(inputs: Inputs) -> Iterator[Case]:
     regions, concepts, _ = pure_regions(*_labelled(inputs, 70))
-    return svm_cases(regions[:30_000], concepts[:30_000], regions[-2000:], concepts[-2000:])
+    fitted, tested = slice(min(30_000, len(regions) - 2000)), slice(-2000, None)
+    return svm_cases(regions[fitted], concepts[fitted], regions[tested], concepts[tested], _NOTE)
 
 
 def region_knn(inputs: Inputs) -> Iterator[Case]:
@@ -80,6 +89,7 @@ def region_knn(inputs: Inputs) -> Iterator[Case]:
     classifier, tested = KNNClassifier(9).fit(features[20:], labels[20:]), features[:20]
     regions, concepts = classifier.regions.cpu().numpy(), classifier.concepts.cpu()
     points = tested.movedim(1, 3).flatten(0, 2).cpu().numpy()
+    host_maps, host_labels = features[20:].movedim(1, 3).cpu().numpy(), labels[20:].to(torch.device("cpu"))
 
     def sklearn() -> Any:
         from sklearn.neighbors import KNeighborsClassifier
@@ -89,10 +99,8 @@ def region_knn(inputs: Inputs) -> Iterator[Case]:
     def sklearn_from_maps() -> Any:
         from sklearn.neighbors import KNeighborsClassifier
 
-        pure = labels[20:].pure().cpu().numpy()
-        return KNeighborsClassifier(30, algorithm="brute").fit(
-            features[20:].movedim(1, 3).cpu().numpy()[pure >= 0], pure[pure >= 0]
-        )
+        pure = host_labels.pure().numpy()
+        return KNeighborsClassifier(30, algorithm="brute").fit(host_maps[pure >= 0], pure[pure >= 0])
 
     def faiss_vote() -> Work:
         search = peer().faiss_search(regions, 30)
@@ -103,9 +111,8 @@ def region_knn(inputs: Inputs) -> Iterator[Case]:
         return len(ours.regions) == theirs.n_samples_fit_ and distances.max() < 0.01, "same regions"
 
     fit = partial(KNNClassifier(9).fit, features[20:], labels[20:])
-    yield Case(
-        f"fit, {len(regions):,}", len(regions), fit, {"scikit-learn": lambda: sklearn_from_maps}, kept, "regions"
-    )
+    fitting: Peers = {"scikit-learn": lambda: sklearn_from_maps}
+    yield Case(f"fit, {len(regions):,}", len(regions), fit, fitting, kept, "regions", note=_NOTE)
     peers: Peers = {"faiss": faiss_vote, "scikit-learn": lambda: partial(sklearn().predict, points)}
     yield Case(
         f"predict, {len(points):,}",
@@ -125,5 +132,9 @@ def context_net(inputs: Inputs) -> Iterator[Case]:
     net.calibrate(features)
     model = SceneModel(torch.nn.Identity(), net, concepts=[str(number) for number in range(9)])
     data = TrainingSet(lambda photos, views: features[photos], [labels], torch.zeros(len(features), dtype=torch.int64))
-    yield Case("fit, 5 epochs", 5 * len(features), lambda: train(SceneModule(model, data), inputs.device, max_epochs=5))
+
+    def fit() -> Any:
+        return train(SceneModule(model, data), inputs.device, max_epochs=5)
+
+    yield Case("fit, 5 epochs", 5 * len(features), fit, note=_NOTE)
     yield Case("predict, 128", 128, partial(torch.no_grad()(net), features[:128]))

@@ -1,7 +1,8 @@
 """What is timed: photos at several sizes and in several batches."""
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from scenecov.photos.files import PhotoError
 
 _PIXELS = 2**23  # in a usual batch
 _MOST_PIXELS = 2**27
+_MOST_FILES = 256
 _KINDS, _LAYOUTS = ("photos", "flat", "noise"), ("interleaved", "planar")
 
 
@@ -48,16 +50,52 @@ class Inputs:
     def full(self) -> bool:
         return bool(self.settings["full"])
 
+    @property
+    def compiling(self) -> bool:
+        """Whether the peers' networks are tried under ``torch.compile`` too."""
+        return self.full if self.settings["compile"] is None else bool(self.settings["compile"])
+
+    @property
+    def siftflow(self) -> Path | None:
+        folder = self.settings["siftflow"]
+        return None if folder is None else existing_folder(folder, "siftflow")
+
     @cached_property
-    def files(self) -> list[Path]:
-        """Up to 256 of the user's photos that can be read, spread over their folder; or the demo's."""
+    def given(self) -> list[Path]:
+        """The user's photos, or the demo's."""
         if self.settings["photos"] is None:
             return [sample.path for sample in demo().samples]
-        paths = list(photos_by_name(existing_folder(self.settings["photos"], "photos")).values())
-        readable = [path for path in paths[:: -(-len(paths) // 256)] if _opens(path)]
+        return list(photos_by_name(existing_folder(self.settings["photos"], "photos")).values())
+
+    @property
+    def _tried(self) -> list[Path]:
+        return self.given[:: math.ceil(len(self.given) / _MOST_FILES)]
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Up to 256 of the given photos that can be read, spread over their folder."""
+        if self.settings["photos"] is None:
+            return self.given
+        readable = [path for path in self._tried if _opens(path)]
         if not readable:
             raise InputError(f"No photo in {self.settings['photos']} can be read.")
         return readable
+
+    def why_fewer_files(self) -> str:
+        """Empty if all of the given photos are used."""
+        if len(self.files) == len(self.given):
+            return ""
+        reasons = []
+        if len(self._tried) < len(self.given):
+            reasons.append(f"at most {_MOST_FILES} are taken, evenly from the folder, to keep a repeat short")
+        if unread := len(self._tried) - len(self.files):
+            reasons.append(f"{unread} could not be read")
+        return f"The rows use {len(self.files):,} of the {len(self.given):,} photos given: {', and '.join(reasons)}."
+
+    def check(self) -> None:
+        """Show any mistake in the settings now, and not when its row comes."""
+        self.asked(1)
+        _ = self.siftflow
 
     def _usual(self, cost: int, height: int, width: int) -> int:
         return max(1, _PIXELS * (8 if self.device.type == "cuda" else 1) // (cost * height * width))
@@ -75,15 +113,15 @@ class Inputs:
             for batch in batches or [self._usual(cost, *size)]
         ]
 
-    def shapes(self, cost: int = 1) -> Iterator[Shape]:
-        """The batches to time. Work that is ``cost`` times as slow as a histogram gets smaller ones."""
+    def shapes(self, cost: int = 1, sides: Sequence[int] = (256,)) -> Iterator[Shape]:
+        """The batches to time, squares of ``sides`` first. Work that is ``cost`` times as slow gets smaller ones."""
         if asked := self.asked(cost):
             yield from asked
             return
         usual = partial(self._usual, cost)
-        shapes = [Shape(usual(256, 256), 256, 256), Shape(usual(480, 720), 480, 720)]
+        shapes = [Shape(usual(side, side), side, side) for side in sides] + [Shape(usual(480, 720), 480, 720)]
         if self.full:
-            shapes += [shape._replace(layout="planar") for shape in shapes]
+            shapes += [shapes[0]._replace(layout="planar"), shapes[-1]._replace(layout="planar")]
             shapes += [shapes[0]._replace(kind="flat"), shapes[0]._replace(kind="noise"), Shape(1, 256, 256)]
             shapes += [Shape(1024, 128, 128), Shape(usual(333, 517), 333, 517), Shape(1, 3000, 4000)]
         yield from (shape for shape in shapes if shape.batch * shape.height * shape.width * cost <= _MOST_PIXELS)

@@ -13,8 +13,8 @@ from scenecov.library import Library
 from scenecov.library.store import made_up
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work
-from scenecov.timing.op_cases import peer
-from scenecov.timing.product_cases import camera_files, decoding_alone
+from scenecov.timing.op_cases import Peers, peer
+from scenecov.timing.product_cases import CAMERA_NOTE, as_rows_of_pixels, camera_files, decoding_alone, loading_peers
 from scenecov.words.stored import Segments
 
 _AT_ONCE = 20_000  # made-up photos
@@ -31,7 +31,8 @@ def index(inputs: Inputs) -> Iterator[Case]:
                 return library.index(files[0].parent, "fast")
 
         peers: Any = {"reduced-size decoding alone": partial(decoding_alone, files)}
-        yield Case("128 files of 12 MP, fast", len(files), fresh, peers)
+        peers |= loading_peers(files, inputs.device, as_rows_of_pixels, " alone")
+        yield Case("128 files of 12 MP, fast", len(files), fresh, peers, note=CAMERA_NOTE)
 
 
 def add_made_up_rows(library: Library, count: int) -> None:
@@ -61,8 +62,8 @@ def search_cases(library: Library) -> Iterator[Case]:
     def by_example() -> list[Any]:
         return [library.search(like=photo, k=_WANTED) for photo in examples]
 
-    def faiss() -> Work:
-        find = peer().faiss_search(np.concatenate([segment["vectors"] for segment in segments]), _WANTED)
+    def faiss(build: str) -> Work:
+        find = getattr(peer(), build)(np.concatenate([segment["vectors"] for segment in segments]), _WANTED)
         queries = [library.embedding(photo)[None] for photo in examples]
         return lambda: [find(query)[0] for query in queries]
 
@@ -74,7 +75,12 @@ def search_cases(library: Library) -> Iterator[Case]:
         found = shared / (_WANTED * len(examples))
         return found >= 0.95, f"recall {found:.3f}"
 
-    yield Case(f"by example, {title}", len(examples), by_example, {"faiss": faiss}, recall, "queries")
+    peers: Peers = {
+        "faiss, flat": partial(faiss, "faiss_search"),
+        "faiss, 8 bits": partial(faiss, "faiss_8_bit_search"),
+    }
+    note = "The index holds the photos, and made-up rows that blend them."
+    yield Case(f"by example, {title}", len(examples), by_example, peers, recall, "queries", note=note)
     queries = {"amounts": "mountains with lots of foliage, no rocks", "places": "sky at the top, water on the left"}
     for name, words in queries.items():
         yield Case(f"by {name}, {title}", 1, partial(library.search, words), unit="queries")

@@ -32,6 +32,8 @@ class Case:
     unit: str = "photos"
     with_transfer: Work | None = None  # on a GPU: the same, from host memory
     bytes_read: int = 0  # with the result's, the least that the work must move
+    note: str = ""  # for under the table
+    once: bool = False  # a long command, which is run a single time
 
 
 def _timed(work: Work, device: torch.device, calls: int = 1) -> tuple[float, Any]:
@@ -41,6 +43,12 @@ def _timed(work: Work, device: torch.device, calls: int = 1) -> tuple[float, Any
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
     return (time.perf_counter() - started) / calls, result
+
+
+def warmed(work: Work) -> Work:
+    """For a peer whose first call compiles, or starts processes. That call could be mistaken for its usual time."""
+    work()
+    return work
 
 
 @torch.no_grad()
@@ -89,57 +97,70 @@ def peak_memory(work: Work, device: torch.device) -> int:
     return max(seen) - seen[0]
 
 
-def measure(case: Case, device: torch.device, repeats: int, seconds: float) -> dict[str, Any]:
-    """Rates as the median of ``repeats``, in which the contenders take turns so that noise falls on all alike."""
-    first, output = _timed(case.ours, device)
-    works, costs, missing, verdicts = {"": case.ours}, {"": _timed(case.ours, device)[0]}, [], {}
-    if case.with_transfer and device.type != "cpu":
-        works["transfer"], costs["transfer"] = case.with_transfer, _timed(case.with_transfer, device)[0]
-    for name, make in case.peers.items():
-        try:
-            works[name] = make()
-            costs[name], theirs = _timed(works[name], device)
-        except ImportError:
-            works.pop(name, None)
-            missing.append(name)
-            continue
-        if case.agree:
-            verdicts[name] = case.agree(output, theirs)
+def _in_turns(
+    works: dict[str, Work], costs: dict[str, float], device: torch.device, repeats: int, seconds: float
+) -> dict[str, list[float]]:
+    """Each one's seconds a call. They take turns, so that noise falls on all alike. ``costs`` are from one call."""
     times: dict[str, list[float]] = {name: [] for name in works}
     for repeat in range(repeats):
         for name, work in works.items():
-            if costs[name] > _SLOW and repeat > 0:
+            cost = times[name][-1] if repeat else costs[name]
+            if cost > _SLOW and repeat > 0:
                 continue
-            if costs[name] > 5 * _SLOW:  # warming up changes nothing here
-                times[name].append(costs[name])
+            if cost > 5 * _SLOW:  # warming up changes nothing here
+                times[name].append(cost)
                 continue
-            if costs[name] < seconds:  # wakes this contender's threads, and lets the last one's stop spinning
-                _timed(work, device, 1 + int(0.02 / costs[name]))
-            costs[name] = _timed(work, device, 1 + int(seconds / costs[name]))[0]
-            times[name].append(costs[name])
-    rates = {
-        name: {
-            "rate": case.count / statistics.median(each),
-            "low": case.count / max(each),
-            "high": case.count / min(each),
-        }
-        for name, each in times.items()
-    }
-    peers: dict[str, Any] = {name: rates[name] for name in case.peers if name in rates}
+            if cost < seconds:  # wakes this contender's threads, and lets the last one's stop spinning
+                _timed(work, device, 1 + int(0.02 / cost))
+            times[name].append(_timed(work, device, 1 + int(seconds / cost))[0])
+    return times
+
+
+def _rates(count: int, times: list[float]) -> dict[str, Any]:
+    return {"rate": count / statistics.median(times), "low": count / max(times), "high": count / min(times)}
+
+
+def measure(case: Case, device: torch.device, repeats: int, seconds: float) -> dict[str, Any]:
+    """A line of ``benchmark.json``. Rates are the median of ``repeats``."""
+    first, output = _timed(case.ours, device)
+    works, costs = {}, {}
+    if not case.once:
+        works[""], costs[""] = case.ours, _timed(case.ours, device)[0]
+    if case.with_transfer and device.type != "cpu":
+        works["transfer"], costs["transfer"] = case.with_transfer, _timed(case.with_transfer, device)[0]
+    missing, failed, verdicts = [], {}, {}
+    for name, make in case.peers.items():
+        try:
+            work = make()
+            costs[name], theirs = _timed(work, device)
+        except ImportError:
+            missing.append(name)
+        except Exception as error:  # no compiler, or a kind of file that it cannot read: the other peers still count
+            failed[name] = f"{type(error).__name__}: {error}".splitlines()[0]
+        else:
+            works[name] = work
+            if case.agree:
+                verdicts[name] = case.agree(output, theirs)
+    times = {"": [first]} | _in_turns(works, costs, device, repeats, seconds)
+    rates = {name: _rates(case.count, each) for name, each in times.items()}
+    peers = {name: rates[name] for name in case.peers if name in rates}
     for name, (agrees, closeness) in verdicts.items():
         peers[name] |= {"agrees": bool(agrees), "agreement": closeness}
     fastest = max(peers, key=lambda name: peers[name]["rate"], default=None)
     return rates[""] | {
         "input": case.input,
         "unit": case.unit,
+        "note": case.note,
+        "once": case.once,
         "first_call_seconds": first,
-        "peak_bytes": peak_memory(case.ours, device),
+        "peak_bytes": None if case.once else peak_memory(case.ours, device),
         "rate_with_transfer": rates.get("transfer", {}).get("rate"),
         "bytes_per_second": (case.bytes_read + _bytes(output)) * rates[""]["rate"] / case.count
         if case.bytes_read
         else None,
         "peers": peers,
         "missing": missing,
+        "failed": failed,
         "fastest_peer": fastest,
         "ratio": fastest and rates[""]["rate"] / peers[fastest]["rate"],
     }

@@ -1,10 +1,12 @@
 """The rows for ops. Peers are imported where they are used, so that a missing one costs only its own column."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -22,6 +24,7 @@ from scenecov.timing.measure import Case, Verdict, Work, close, same
 Peers = dict[str, Callable[[], Work]]
 # Of the range of hue, saturation, intensity and direction. HSV's middle two are other quantities than HSI's.
 _MOST_MOVED = 0.02, 0.25, 0.35, 0.05
+_LEAST_SHARED = 0.1  # of words, with another SIFT. On photos, OpenCV shares over 0.3 and VLFeat over 0.7.
 
 
 def peer() -> Any:
@@ -54,11 +57,15 @@ def _on_gpu(tensor: Tensor, body: Work, name: str = "torch body") -> Peers:
     return {} if tensor.is_cpu else {name: lambda: body}
 
 
-def histogram_agreement(ours: Tensor, theirs: Any, bins: Sequence[int] = (36, 32, 16, 72)) -> Verdict:
-    """Against OpenCV, each kind of histogram is judged apart, by how far its mass would have to move."""
-    if isinstance(theirs, Tensor):
-        return same(ours, theirs, 1.0)
-    differences = (ours.flatten(2).mT.cpu() - torch.from_numpy(theirs)).split(list(bins), 2)
+def _histogram_agreement(ours: Tensor, theirs: Any, bins: Sequence[int]) -> Verdict:
+    """The torch body's must be equal, and OpenCV's similar."""
+    return same(ours, theirs, 1.0) if isinstance(theirs, Tensor) else similar_histograms(ours, theirs, bins)
+
+
+def similar_histograms(ours: Tensor, theirs: Any, bins: Sequence[int] = (36, 32, 16, 72)) -> Verdict:
+    """Each kind of histogram is judged apart, by how far its mass would have to move."""
+    theirs = theirs.flatten(2).mT.cpu() if isinstance(theirs, Tensor) else torch.from_numpy(theirs)
+    differences = (ours.flatten(2).mT.cpu() - theirs).split(list(bins), 2)
     moves = [float(difference.cumsum(2).abs().mean()) if difference.numel() else 0 for difference in differences]
     hue, _, _, edges = moves
     agrees = all(move <= most for move, most in zip(moves, _MOST_MOVED, strict=True))
@@ -75,8 +82,8 @@ def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) 
             images, partial(histogram_body, images, list(DEFAULT_GRID), op is ops.hsv_histogram, bins, threshold)
         )
 
-    for shape in inputs.shapes():
-        yield image_case(inputs, shape, op, peers, partial(histogram_agreement, bins=bins))
+    for shape in inputs.shapes(sides=(256, 250)):  # at 250, a row is no whole number of vector registers
+        yield image_case(inputs, shape, op, peers, partial(_histogram_agreement, bins=bins))
 
 
 def statistics(
@@ -94,9 +101,23 @@ def statistics(
         yield image_case(inputs, shape, op, peers, agree)
 
 
+def _turned(descriptors: Tensor) -> Tensor:
+    """Between our order of directions and OpenCV's, which turns the other way."""
+    return descriptors.unflatten(-1, (16, 8)).flip(-1).roll(1, -1).flatten(-2)
+
+
+def _vlfeat_sift(images: Tensor) -> Work:
+    describe = peer().over_photos(import_module("scenecov.timing.vlfeat").DenseSIFT(*images.shape[2:]), images)
+    return lambda: torch.from_numpy(describe())
+
+
+def _opencv_sift(images: Tensor) -> Work:
+    return peer().over_photos(peer().opencv_sift(ops.dense_sift(images[:1])[1].tolist()), images)
+
+
 def _sift_agreement(ours: tuple[Tensor, Tensor], theirs: Any) -> Verdict:
-    if not isinstance(theirs, Tensor):  # OpenCV turns the other way
-        theirs = torch.from_numpy(theirs).unflatten(2, (16, 8)).flip(3).roll(1, 3).flatten(2)
+    if not isinstance(theirs, Tensor):
+        theirs = _turned(torch.from_numpy(theirs))
     textured = ours[0].any(2).cpu()
     cosine = (
         float(torch.cosine_similarity(ours[0].cpu(), theirs.cpu(), dim=2)[textured].median()) if textured.any() else 1
@@ -107,7 +128,8 @@ def _sift_agreement(ours: tuple[Tensor, Tensor], theirs: Any) -> Verdict:
 def dense_sift(inputs: Inputs) -> Iterator[Case]:
     def peers(images: Tensor) -> Peers:
         return {
-            "OpenCV": lambda: peer().over_photos(peer().opencv_sift(ops.dense_sift(images[:1])[1].tolist()), images),
+            "VLFeat": partial(_vlfeat_sift, images),
+            "OpenCV": partial(_opencv_sift, images),
             "kornia": lambda: peer().kornia_sift(images),
         } | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0, False))
 
@@ -161,38 +183,53 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
     """From pixels to region word histograms, through the module."""
     vocabulary = Vocabulary(DenseSIFT())
     vocabulary.centres = kmeans(_descriptors(inputs), 200, 5)[None]
-    # The same words for OpenCV's descriptors, which turn the other way and are 512 long.
-    theirs = 512 * vocabulary.centres[0].unflatten(1, (16, 8)).flip(2).roll(1, 2).flatten(1).cpu().numpy()
+    words = vocabulary.centres[0]
 
-    def peers(shape: Shape, images: Tensor) -> Peers:
-        centres = ops.dense_sift(images[:1])[1]
+    def with_faiss(sift: Callable[[Tensor], Work], its_words: Tensor, images: Tensor) -> Work:
+        describe, search = sift(images), peer().faiss_search(its_words.cpu().numpy(), 1)
+        centres = ops.dense_sift(images[:1])[1].cpu().numpy()
 
-        def make() -> Work:
-            describe, search = (
-                peer().over_photos(peer().opencv_sift(centres.tolist()), images),
-                peer().faiss_search(theirs, 1),
-            )
-            places = centres.cpu().numpy(), shape[1:3]
-            return lambda: peer().count_words(
-                search(describe().reshape(-1, 128)).reshape(len(images), -1), *places, 200
-            )
+        def work() -> Any:
+            found = search(np.asarray(describe()).reshape(-1, 128)).reshape(len(images), -1)
+            return peer().count_words(found, centres, images.shape[2:], 200)
 
-        return {"OpenCV + faiss": make} | _on_gpu(images, partial(bodies, images))
+        return work
+
+    def peers(images: Tensor) -> Peers:
+        return {
+            "VLFeat + faiss": partial(with_faiss, _vlfeat_sift, words, images),
+            "OpenCV + faiss": partial(with_faiss, _opencv_sift, 512 * _turned(words), images),  # its length is 512
+        } | _on_gpu(images, partial(bodies, images))
 
     def bodies(images: Tensor) -> Tensor:
-        words = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), vocabulary.centres[0])
+        found = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), words)
         centres = ops.dense_sift(images[:1])[1]
         height, width = images.shape[2:]
-        return word_histogram_body(words.view(len(images), -1), centres, 200, height, width, *DEFAULT_GRID)
+        return word_histogram_body(found.view(len(images), -1), centres, 200, height, width, *DEFAULT_GRID)
+
+    @lru_cache(1)
+    def plain(shape: Shape) -> Tensor:
+        return bodies(inputs.images(shape)[_some(shape)].to(inputs.device))
 
     def agree(shape: Shape, ours: Tensor, counts: Any) -> Verdict:
-        """OpenCV's descriptors give other words, so those of the first photo are checked against plain torch."""
-        plain = bodies(inputs.images(shape)[:1].to(inputs.device)).flatten()
-        same_words = float(torch.minimum(ours[0].flatten(), plain).sum() / plain.sum())
-        return same(ours.sum(1), counts.sum(1), 1.0)[0] and same_words >= 0.98, f"{same_words:.1%} of words equal"
+        """Plain torch must give the same words. Another SIFT weighs a patch otherwise, so it shares only some."""
+        exact, shared = _shared_words(ours[_some(shape)], plain(shape)), _shared_words(ours, counts)
+        alike = shared >= _LEAST_SHARED or shape.kind == "noise"
+        return same(ours.sum(1), counts.sum(1), 1.0)[0] and exact >= 0.98 and alike, f"{shared:.0%} of words equal"
 
     for shape in inputs.shapes(4):
-        yield image_case(inputs, shape, WordHistogram(vocabulary), partial(peers, shape), partial(agree, shape))
+        yield image_case(inputs, shape, WordHistogram(vocabulary), peers, partial(agree, shape))
+
+
+def _some(shape: Shape) -> slice:
+    """Up to 32 photos, spread over the batch."""
+    return slice(None, None, math.ceil(shape.batch / 32))
+
+
+def _shared_words(ours: Tensor, theirs: Any) -> float:
+    """The share of all points that both count under the same photo, region and word."""
+    ours, theirs = (torch.as_tensor(counts).cpu().flatten().double() for counts in (ours, theirs))
+    return float(torch.minimum(ours, theirs).sum() / theirs.sum())
 
 
 def k_means(inputs: Inputs) -> Iterator[Case]:

@@ -126,6 +126,58 @@ def faiss_search(base: Array, k: int) -> Callable[[Array], Array]:
     return lambda queries: index.search(queries, k)[1]
 
 
+def faiss_8_bit_search(base: Array, k: int) -> Callable[[Array], Array]:
+    """As :func:`faiss_search`, on faiss's scalar quantiser. The best by their codes are ranked again exactly.
+
+    It is fastest on codes that it need not scale, with a multiple of 16 in each row. At other widths it is several
+    times slower than the flat index.
+    """
+    import faiss
+
+    faiss.omp_set_num_threads(torch.get_num_threads())
+    low, padding = base.min(0), -base.shape[1] % 16
+    step = (base.max(0) - low).max() / 255
+
+    def coded(rows: Array) -> Array:
+        return np.pad(np.rint((rows - low) / step).clip(0, 255), [(0, 0), (0, padding)])
+
+    index = faiss.IndexScalarQuantizer(base.shape[1] + padding, faiss.ScalarQuantizer.QT_8bit_direct)
+    for start in range(0, len(base), 2**16):
+        index.add(coded(base[start : start + 2**16]))
+
+    def search(queries: Array) -> Array:
+        rough = index.search(coded(queries), min(4 * k, len(base)))[1]
+        distances = np.square(base[rough] - queries[:, None]).sum(2)
+        return np.take_along_axis(rough, distances.argsort(1)[:, :k], 1)
+
+    return search
+
+
+def nystroem_svm(regions: Array, concepts: Array, gamma: float, C: float, landmarks: int) -> Callable[[Array], Array]:
+    """Fits scikit-learn's ``Nystroem`` and a linear SVM, and returns a function from regions to concepts.
+
+    Five averaged epochs of SGD are its quickest solver here: ``LinearSVC`` takes two or three times as long, for two
+    points more of accuracy. Predicting is spared the whitening, which is folded into the weights.
+    """
+    from sklearn.kernel_approximation import Nystroem
+    from sklearn.linear_model import SGDClassifier
+
+    features = Nystroem(gamma=gamma, n_components=min(landmarks, len(regions)), random_state=0)
+    svm = SGDClassifier(
+        alpha=1 / (C * len(regions)), max_iter=5, tol=None, average=True, n_jobs=torch.get_num_threads(), random_state=0
+    ).fit(features.fit_transform(regions), concepts)
+    weights = (features.normalization_.T @ svm.coef_.T).astype(np.float32)
+    scaled, offsets = 2 * gamma * features.components_.T, gamma * np.square(features.components_).sum(1)
+
+    def predict(points: Array) -> Array:
+        kernel = points @ scaled  # scikit-learn's own kernel goes through float64
+        kernel -= offsets
+        kernel -= gamma * np.square(points).sum(1, keepdims=True)
+        return svm.classes_[(np.exp(kernel, out=kernel) @ weights + svm.intercept_).argmax(1)]
+
+    return predict
+
+
 def count_words(words: Array, centres: Array, size: Sequence[int], num_words: int) -> Array:
     """``(B, num_words, regions)`` counts, by one ``bincount``."""
     x, y = centres.astype(np.int64).T

@@ -8,22 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from scenecov import ops
-from scenecov.ops.devices import batch_size
 from scenecov.ops.images import resize
 from scenecov.photos.batches import map_batches, read_batches, read_image
 from scenecov.photos.small_copies import as_picture
 from scenecov.predictor import Predictor
+from scenecov.timing import loaders
 from scenecov.timing.inputs import Inputs
-from scenecov.timing.measure import Case, Work, close
-from scenecov.timing.op_cases import Peers, histogram_agreement, peer
+from scenecov.timing.loaders import SIZE
+from scenecov.timing.measure import Case, Verdict, Work, close, warmed
+from scenecov.timing.op_cases import Peers, peer, similar_histograms
 
-SIZE = (256, 256)
+CAMERA_NOTE = "The 12 MP files copy up to six photos, enlarged and with a sensor's noise, since each is slow to make."
 
 
 def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
@@ -53,31 +53,41 @@ def mixed_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
     return sorted(folder.iterdir())
 
 
-def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path]]]:
-    """A GPU goes through the files several times, since they would fill only one of its batches."""
+def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path], str]]:
+    """A title, files and a note. A GPU goes through them several times, since they would fill only one batch."""
     rounds, some = (16, 4) if inputs.device.type == "cuda" else (1, 1)
-    yield f"{len(inputs.files) * rounds:,} files", inputs.files * rounds
+    yield f"{len(inputs.files) * rounds:,} files", inputs.files * rounds, ""
     if inputs.full:
         with tempfile.TemporaryDirectory() as scratch:
-            yield f"{128 * some:,} files of mixed sizes", mixed_files(inputs, Path(scratch, "mixed"), 128) * some
-            yield f"{64 * some} files of 12 MP", camera_files(inputs, Path(scratch, "large"), 64) * some
-
-
-def _pillow(path: Path, resized: bool = True) -> Any:
-    with Image.open(path) as image:
-        image.draft("RGB", SIZE)
-        picture = image if image.mode == "RGB" else image.convert("RGB")
-        pixels = np.asarray(picture)
-    return peer().area_resize(pixels, SIZE) if resized and pixels.shape[:2] != SIZE else pixels
+            mixed = mixed_files(inputs, Path(scratch, "mixed"), 128) * some
+            yield f"{len(mixed):,} files of mixed sizes", mixed, "The files of mixed sizes are 128 resized photos."
+            large = camera_files(inputs, Path(scratch, "large"), 64) * some
+            yield f"{len(large)} files of 12 MP", large, CAMERA_NOTE
 
 
 def _with_pillow(files: list[Path], then: Callable[[Any], Any]) -> Work:
-    return lambda: peer().each_photo(lambda path: then(_pillow(path)), files)
+    return lambda: peer().each_photo(lambda path: then(loaders.pillow_resized(path)), files)
 
 
 def decoding_alone(files: list[Path]) -> Work:
     pool = ThreadPoolExecutor(torch.get_num_threads())
-    return lambda: [pixels.shape for pixels in pool.map(partial(_pillow, resized=False), files)]
+    return lambda: [pixels.shape for pixels in pool.map(loaders.pillow_reduced, files)]
+
+
+def loading_peers(files: list[Path], device: torch.device, step: Callable[[Tensor], Tensor], suffix: str) -> Peers:
+    """Each of a GPU's usual loaders, with ``step`` on its batches. On a CPU there is nothing to overlap with."""
+
+    def make(loader: Callable[..., loaders.Loader]) -> Work:
+        batches = loader(files, device)
+        return warmed(lambda: torch.cat([step(batch) for batch in batches()]))
+
+    if device.type != "cuda":
+        return {}
+    return {name + suffix: partial(make, loader) for name, loader in loaders.LOADERS.items()}
+
+
+def as_rows_of_pixels(batch: Tensor) -> Tensor:
+    return batch.permute(0, 2, 3, 1)
 
 
 def _from_files(step: Callable[[Tensor], Tensor], files: list[Path], device: torch.device) -> Tensor:
@@ -89,44 +99,40 @@ def _batches(files: list[Path], device: torch.device) -> list[Tensor]:
 
 
 def files_to_cov(inputs: Inputs) -> Iterator[Case]:
-    """The peer is the loop that one would write: Pillow on every core, then the same model."""
+    """The peers are the loops that one would write around the same predictor."""
     predictor = Predictor("fast", inputs.device)
 
     def ours(files: list[Path]) -> Tensor:
         return torch.cat([batch.description.cov for batch in predictor.files(files)])
 
+    def cov(images: Tensor) -> Tensor:
+        return predictor(images).cov
+
     def plain(files: list[Path]) -> Work:
         decode = _with_pillow(files, lambda pixels: pixels)
+        return lambda: cov(torch.from_numpy(decode()).permute(0, 3, 1, 2))
 
-        @torch.no_grad()
-        def work() -> Tensor:
-            batches = torch.from_numpy(decode()).split(batch_size(inputs.device))
-            return torch.cat([predictor.model(batch.to(inputs.device).permute(0, 3, 1, 2)) for batch in batches])
-
-        return work
-
-    for title, files in _file_sets(inputs):
-        peers: Peers = {"Pillow + our model": partial(plain, files)}
-        yield Case(title, len(files), partial(ours, files), peers, partial(close, tolerance=0.25))
+    for title, files, note in _file_sets(inputs):
+        peers = loading_peers(files, inputs.device, cov, " + our model")
+        peers = peers or {"Pillow + our model": partial(plain, files)}
+        yield Case(title, len(files), partial(ours, files), peers, partial(close, tolerance=0.25), note=note)
 
 
 def files_to_features(inputs: Inputs) -> Iterator[Case]:
-    for title, files in _file_sets(inputs):
-        peers: Peers = {
-            "Pillow + OpenCV": partial(_with_pillow, files, lambda pixels: peer().opencv_histograms(pixels))
-        }
-        yield Case(
-            title,
-            len(files),
-            partial(_from_files, ops.hsi_edge_histogram, files, inputs.device),
-            peers,
-            histogram_agreement,
-        )
+    for title, files, note in _file_sets(inputs):
+        ours = partial(_from_files, ops.hsi_edge_histogram, files, inputs.device)
+        peers = loading_peers(files, inputs.device, ops.hsi_edge_histogram, " + our histograms")
+        peers["Pillow + OpenCV"] = partial(_with_pillow, files, lambda pixels: peer().opencv_histograms(pixels))
+        yield Case(title, len(files), ours, peers, similar_histograms, note=note)
 
 
 def decoding(inputs: Inputs) -> Iterator[Case]:
     """What the two rows above spend before any feature."""
-    for title, files in _file_sets(inputs):
-        ours = partial(_batches, files, inputs.device)
-        peers: Peers = {"Pillow": partial(_with_pillow, files, lambda pixels: pixels)}
-        yield Case(title, len(files), ours, peers, lambda a, b: close(torch.cat(a).permute(0, 2, 3, 1), b, 0.05))
+
+    def agree(ours: list[Tensor], theirs: Any) -> Verdict:
+        return close(as_rows_of_pixels(torch.cat(ours)), theirs, 0.05)
+
+    for title, files, note in _file_sets(inputs):
+        peers = loading_peers(files, inputs.device, as_rows_of_pixels, "")
+        peers = peers or {"Pillow": partial(_with_pillow, files, lambda pixels: pixels)}
+        yield Case(title, len(files), partial(_batches, files, inputs.device), peers, agree, note=note)

@@ -16,7 +16,15 @@ from scenecov import ops
 from scenecov.errors import InputError, choices, require_positive
 from scenecov.ops.moments import moments_body, wavelet_body
 from scenecov.terminal import progress
-from scenecov.timing import backbone_cases, classifier_cases, library_cases, op_cases, product_cases, word_cases
+from scenecov.timing import (
+    backbone_cases,
+    classifier_cases,
+    job_cases,
+    library_cases,
+    op_cases,
+    product_cases,
+    word_cases,
+)
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure
 
@@ -48,6 +56,7 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "region_svm": classifier_cases.region_svm,
     "region_knn": classifier_cases.region_knn,
     "context_net": classifier_cases.context_net,
+    "main_job": job_cases.main_job,
 }
 USUAL = (
     "files_to_cov",
@@ -86,11 +95,12 @@ def run_suite(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """What ``benchmark.json`` holds, after each row."""
     inputs, names, rows = Inputs(settings), chosen_rows(settings), list[dict[str, Any]]()
     require_positive(repeats=settings["repeats"], threads=settings["threads"] or 1)
-    list(inputs.shapes())  # a mistake in the settings shows now
+    inputs.check()
     results = {
         "format": 1,
         "machine": machine(inputs),
         "photos": "own" if settings["photos"] else "drawn",
+        "note": inputs.why_fewer_files(),
         "rows": rows,
     }
     for name in names:
@@ -106,7 +116,7 @@ def machine(inputs: Inputs) -> dict[str, Any]:
             line.partition(":")[2].strip() for line in details.read_text().splitlines() if line.startswith("model name")
         ]
         processor = models[0] if models else processor
-    wanted = ("scenecov", "torch", "numba", "triton", "opencv", "faiss", "kornia", "scikit-learn", "timm", "pillow")
+    wanted = tuple("scenecov torch numba triton opencv faiss kornia scikit-learn timm pillow nvidia-dali".split())
     facts = {
         "processor": processor,
         "cores": os.cpu_count(),

@@ -14,6 +14,26 @@ def _number(rate: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
 
+def _outputs(row: dict[str, Any]) -> str:
+    """How they compare with the fastest peer's, unless any peer's differ."""
+    peers = row["peers"]
+    differing = [f"{name}, {peer['agreement']}" for name, peer in peers.items() if not peer.get("agrees", True)]
+    if differing:
+        return f"DIFFER: {'; '.join(differing)}"
+    return peers[row["fastest_peer"]].get("agreement", "other work") if peers else ""
+
+
+def notes(results: dict[str, Any]) -> list[str]:
+    """What goes under the table: why rows use other files than were given, and why a peer failed."""
+    rows_of: dict[str, dict[str, None]] = {}
+    for row in results["rows"]:
+        failures = [f"{name} failed ({cause})." for name, cause in row.get("failed", {}).items()]
+        for note in filter(None, [row.get("note"), *failures]):
+            rows_of.setdefault(note, {})[row["row"]] = None
+    general = [results["note"]] if results.get("note") else []
+    return general + [f"{', '.join(rows)}: {note}" for note, rows in rows_of.items()]
+
+
 def table(results: dict[str, Any]) -> Table:
     bandwidth = results["machine"].get("bytes_per_second")
     header = [
@@ -31,19 +51,19 @@ def table(results: dict[str, Any]) -> Table:
     lines = []
     for row in results["rows"]:
         peer = row["peers"].get(row["fastest_peer"], {})
-        agree = all(each.get("agrees", True) for each in row["peers"].values())
+        absent = [f"{name} is missing" for name in row["missing"]]
+        absent += [f"{name} failed" for name in row.get("failed", ())]
         line = [
             row["row"],
             row["input"],
-            f"{_number(row['rate'])} {row['unit']}",
-            f"±{(row['high'] - row['low']) / row['rate'] / 2:.0%}",
-            "; ".join(filter(None, [row["fastest_peer"], *(f"{name} is missing" for name in row["missing"])]))
-            or "none",
+            f"one in {_number(1 / row['rate'])} s" if row.get("once") else f"{_number(row['rate'])} {row['unit']}",
+            "" if row.get("once") else f"±{(row['high'] - row['low']) / row['rate'] / 2:.0%}",
+            "; ".join(filter(None, [row["fastest_peer"], *absent])) or "none",
             _number(peer["rate"]) if peer else "",
             f"{row['ratio']:.2f}×" if peer else "",
-            ("" if agree else "DIFFER: ") + peer.get("agreement", "other work" if peer else ""),
+            _outputs(row),
             f"{row['first_call_seconds']:.2f} s",
-            f"{row['peak_bytes'] / 1e6:,.0f} MB",
+            "" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.0f} MB",
         ]
         if bandwidth:
             line.append(_number(row["rate_with_transfer"]) if row["rate_with_transfer"] else "")
@@ -61,9 +81,9 @@ def describe_machine(results: dict[str, Any]) -> str:
 
 def markdown(results: dict[str, Any]) -> str:
     header, lines = table(results)
-    return f"{describe_machine(results)}\n\n" + "".join(
-        f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *lines]
-    )
+    grid = "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *lines])
+    under = "".join(f"- {note}\n" for note in notes(results))
+    return "\n".join(filter(None, [f"{describe_machine(results)}\n", grid, under]))
 
 
 def chart(results: dict[str, Any], path: Path) -> None:

@@ -23,6 +23,7 @@ from scenecov.timing.library_cases import add_made_up_rows
 from scenecov.timing.measure import Case, Work
 
 _PHOTOS = 32
+_NOTE = f"It indexes at most {_PHOTOS} of the photos, since a CPU's core takes about half a second for each."
 _LOOKS = "red", "blue", "old", "wooden", "broken", "tiny", "striped", "shiny", "wet", "rusty", "green", "painted"
 _THINGS = "gondola", "accordion", "pagoda", "unicycle", "teapot", "wheelbarrow", "totem", "scarecrow", "anvil", "harp"
 
@@ -46,7 +47,7 @@ def index(inputs: Inputs) -> Iterator[Case]:
         files = _album(inputs, Path(scratch, "photos"))
         ours = partial(library.index, files[0].parent, reread=True)
         peers: Any = {"its bare encoders": partial(_bare_encoders, files, inputs.device)}
-        yield Case(f"index, {len(files)} files", len(files), ours, peers)
+        yield Case(f"index, {len(files)} files", len(files), ours, peers, note=_NOTE)
 
 
 def search(inputs: Inputs) -> Iterator[Case]:
@@ -78,7 +79,7 @@ def _search_cases(library: Library, new: Iterator[str]) -> Iterator[Case]:
         return library.search(query())
 
     for name, query in queries.items():
-        yield Case(f"{name}, {title}", 1, partial(find, query), unit="queries")
+        yield Case(f"{name}, {title}", 1, partial(find, query), unit="queries", note=_NOTE)
     command = [sys.executable, "-m", "scenecov.cli", "search", "dog", "--index", str(library.folder)]
     run = partial(subprocess.run, command, check=True, capture_output=True)
     yield Case(f"the command, {title}", 1, run, unit="queries")

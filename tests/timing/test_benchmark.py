@@ -1,18 +1,29 @@
 """That the benchmark runs and checks outputs. No test judges a speed."""
 
 import json
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
 from helpers import compose, python
 from omegaconf import OmegaConf
+from PIL import Image
 
+from scenecov.data import demo
+from scenecov.errors import InputError
 from scenecov.timing import suite, tables
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure, same
 
+CPU = torch.device("cpu")
 SMALL = "sizes=[[120,160]]", "batches=[2]", "repeats=1", "seconds=0"
+LONG = "index", "search", "open", "free_words", "main_job"
+
+
+def inputs_for(*overrides):
+    return Inputs(OmegaConf.to_container(compose(*SMALL, *overrides, name="benchmark")))
 
 
 def spoiled(row, output):
@@ -35,12 +46,10 @@ def spoiled(row, output):
     return [other_photos, output.roll(1, 1)] if output.ndim > 1 else [other_photos]
 
 
-@pytest.mark.parametrize("row", [name for name in suite.ROWS if name not in ("index", "search", "open", "free_words")])
-def test_our_outputs_agree_with_each_peers_and_wrong_ones_do_not(row, scenes, device):
-    settings = OmegaConf.to_container(
-        compose(*SMALL, f"photos={scenes / 'images'}", f"device={device}", name="benchmark")
-    )
-    case = next(iter(suite.ROWS[row](Inputs(settings))))
+@pytest.mark.parametrize("row", [name for name in suite.ROWS if name not in LONG])
+def test_our_outputs_agree_with_each_peers_and_wrong_ones_do_not(row, scenes, device, monkeypatch):
+    monkeypatch.setattr("scenecov.timing.classifier_cases.demo", lambda per_category: demo(20))
+    case = next(iter(suite.ROWS[row](inputs_for(f"photos={scenes / 'images'}", f"device={device}"))))
     ours = case.ours()
     assert case.count > 0
     for name, make in case.peers.items():
@@ -53,11 +62,47 @@ def test_our_outputs_agree_with_each_peers_and_wrong_ones_do_not(row, scenes, de
             assert not any(case.agree(wrong, theirs)[0] for wrong in spoiled(row, ours)), name
 
 
-def test_a_missing_peer_and_a_wrong_one_are_named():
-    case = Case("x", 1, lambda: [1], {"absent": lambda: __import__("no_such_peer"), "wrong": lambda: lambda: [2]}, same)
-    row = {"row": "r"} | measure(case, torch.device("cpu"), 1, 0)
-    line = " ".join(tables.table({"machine": {}, "rows": [row]})[1][0])
-    assert "absent is missing" in line and "DIFFER" in line
+def test_a_missing_peer_a_broken_one_and_a_wrong_one_are_named():
+    peers = {
+        "absent": lambda: __import__("no_such_peer"),
+        "broken": lambda: lambda: 1 / 0,
+        "wrong": lambda: lambda: time.sleep(0.01) or [2],
+        "right": lambda: lambda: [1],
+    }
+    results = {"machine": {}, "rows": [{"row": "r"} | measure(Case("x", 1, lambda: [1], peers, same), CPU, 1, 0)]}
+    line = " ".join(tables.table(results)[1][0])
+    assert "absent is missing" in line and "broken failed" in line and "DIFFER: wrong" in line
+    assert tables.notes(results) == ["r: broken failed (ZeroDivisionError: division by zero)."]
+
+
+def test_fewer_files_than_were_given_are_explained(tmp_path, monkeypatch):
+    for number in range(6):
+        Image.new("RGB", (32, 32)).save(tmp_path / f"{number}.png")
+    assert inputs_for(f"photos={tmp_path}").why_fewer_files() == ""
+    (tmp_path / "2.png").write_bytes(b"no photo")
+    monkeypatch.setattr("scenecov.timing.inputs._MOST_FILES", 3)
+    note = inputs_for(f"photos={tmp_path}").why_fewer_files()
+    assert "2 of the 6" in note and "at most 3" in note and "1 could not be read" in note
+
+
+def test_the_main_job_runs_once_from_an_empty_cache(tmp_path, monkeypatch):
+    (root := tmp_path / "Ann's, SIFT Flow").mkdir()
+    runs = []
+
+    def run(command, env, **_):
+        assert not Path(env["SCENECOV_CACHE"]).exists()
+        runs.append(compose(*command[3:]))
+        return SimpleNamespace(returncode=len(runs) - 1, stderr="no photos")
+
+    inputs = inputs_for("device=cpu")
+    inputs.settings["siftflow"] = root
+    monkeypatch.setattr("subprocess.run", run)
+    (case,) = suite.ROWS["main_job"](inputs)
+    row = {"row": "main_job"} | measure(case, CPU, 5, 0)
+    assert [(job.name, job.data.name, job.data.root) for job in runs] == [("cov_svm", "siftflow_natural", str(root))]
+    assert tables.table({"machine": {}, "rows": [row]})[1][0][2].startswith("one in ")
+    with pytest.raises(InputError, match="no photos"):
+        case.ours()
 
 
 def test_the_command_writes_and_compares(tmp_path):
