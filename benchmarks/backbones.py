@@ -7,6 +7,7 @@ has no head, so it has a speed and no accuracy. OUT gets backbones.json and back
 
 import argparse
 import json
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,18 @@ import torch
 from held_out import Labelled, print_markdown, public_held_out
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
-from model_card import region_figures, regions_of
+from model_card import Figures, region_figures, regions_of
 from torch import Tensor
 
 import scenecov
 from scenecov.data.locations import existing_folder
 from scenecov.errors import InputError
+from scenecov.model import SceneModel
 from scenecov.ops.devices import batch_size, pick_device
 from scenecov.predictor import Predictor
 from scenecov.terminal import fail
 from scenecov.timing import backbone_peers, suite, tables
+from scenecov.timing.backbone_peers import Describe
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure, warmed
 
@@ -33,18 +36,15 @@ DINOV2 = "DINOv2-S alone"
 Point = dict[str, Any]  # a name, how it ran, its rate with the lowest and highest, and an accuracy on each of SETS
 
 
-def predictors_of(source: str, device: torch.device, compiling: bool) -> dict[str, Predictor]:
-    """By how each runs. Ours run as they come."""
-    model = scenecov.load(source)
-    if model.classifier is None:
-        raise InputError(f"{source} has no concepts, so its regions cannot be scored.")
+def ways_to_run(model: SceneModel, batch: Tensor, compiling: bool) -> dict[str, Describe]:
+    """Ours run as they come."""
     if not backbone_peers.has_mobilenet(model):
-        return {"default": Predictor(model, device)}
-    ways = backbone_peers.ways(device, compiling)
-    return {str(way): backbone_peers.mobilenet_predictor(model, device, way) for way in ways}
+        return {"default": Predictor(model, batch.device)}
+    ways = backbone_peers.ways(batch.device, compiling)
+    return {str(way): backbone_peers.mobilenet_predictor(model, batch.device, way, len(batch)) for way in ways}
 
 
-def fastest_ways(predictors: dict[str, dict[str, Predictor]], batch: Tensor, compiling: bool) -> list[Point]:
+def fastest_ways(predictors: dict[str, dict[str, Describe]], batch: Tensor, compiling: bool) -> list[Point]:
     works = {
         (name, way): partial(warmed, partial(predictor, batch))
         for name, ways in predictors.items()
@@ -64,11 +64,16 @@ def fastest_ways(predictors: dict[str, dict[str, Predictor]], batch: Tensor, com
     return list(best.values())[::-1]
 
 
-def regions_right(predictor: Predictor, photos: list[Labelled], images: Tensor, count: int) -> dict[str, float]:
-    """In whole batches of ``count``, since a compiled network would be compiled again for a short one."""
-    padded = images[torch.arange(len(images) + -len(images) % count) % len(images)]
-    maps = torch.cat([predictor(batch).concept_map.cpu() for batch in padded.split(count)])[: len(images)]
-    figures = region_figures(regions_of(photos, maps, predictor.model.concepts))
+def concept_maps(describe: Describe, images: Tensor, like: Tensor) -> Tensor:
+    """In whole batches ``like`` the timed one, since a graph or a compiled network is for that shape alone."""
+    count = len(like)
+    padded = images[torch.arange(math.ceil(len(images) / count) * count) % len(images)]
+    batches = (torch.empty_like(like).copy_(batch) for batch in padded.split(count))
+    return torch.cat([describe(batch).concept_map.cpu() for batch in batches])[: len(images)]
+
+
+def regions_right(photos: list[Labelled], maps: Tensor, concepts: list[str]) -> Figures:
+    figures = region_figures(regions_of(photos, maps, concepts))
     return {title: figures[f"Regions right, {title}: one class fills over 50%"] for title in SETS}
 
 
@@ -98,18 +103,22 @@ def chart(points: list[Point], machine: str, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def study(data: str, out: Path, models: list[str], device_name: str, compiling: bool) -> None:
+def study(data: str, out: Path, sources: list[str], device_name: str, compiling: bool) -> None:
     device = pick_device(device_name)
-    sources = {model.split("=", 1)[0]: model.split("=", 1)[-1] for model in models}
-    predictors = {name: predictors_of(source, device, compiling) for name, source in sources.items()}
+    models = {source.split("=", 1)[0]: scenecov.load(source.split("=", 1)[-1]) for source in sources}
+    for name, model in models.items():
+        if model.classifier is None:
+            raise InputError(f"{name} has no concepts, so its regions cannot be scored.")
     photos = public_held_out(existing_folder(data, "DATA"))
     images = torch.cat(list(scenecov.data.read_batches([photo.sample.path for photo in photos], (256, 256))))
     batch = images[: batch_size(device)].to(device)
 
+    predictors = {name: ways_to_run(model, batch, compiling) for name, model in models.items()}
     points = fastest_ways(predictors, batch, compiling)
     for point in points:
-        if point["name"] in predictors:
-            point |= regions_right(predictors[point["name"]][point["way"]], photos, images, len(batch))
+        if (name := point["name"]) in models:
+            maps = concept_maps(predictors[name][point["way"]], images, batch)
+            point |= regions_right(photos, maps, models[name].concepts)
 
     facts = {"machine": suite.machine(Inputs({"device": device, "threads": None})), "photos": "own"}
     machine = f"Batches of {len(batch)} at 256×256. {tables.describe_machine(facts)}"

@@ -35,7 +35,7 @@ def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
     model, device = unfetched(name), inputs.device
 
     def mobilenet(images: Images, way: Way) -> Work:
-        return warmed(partial(mobilenet_predictor(mobilenet_under(model), device, way), images))
+        return warmed(partial(mobilenet_predictor(mobilenet_under(model), device, way, len(images)), images))
 
     def peers(images: Images) -> Peers:
         torch.compiler.reset()  # past eight kinds of input, it would stop compiling

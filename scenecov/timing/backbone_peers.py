@@ -11,14 +11,16 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from scenecov import spec
 from scenecov.features import Encoder
-from scenecov.features.encoder import averaged_over
+from scenecov.features.encoder import DINOV2_S, averaged_over
 from scenecov.features.small_net import SOURCE
-from scenecov.model import SceneModel
+from scenecov.model import Description, Images, SceneModel
 from scenecov.ops.images import resize
+from scenecov.ops.products import replace_linear_layers
 from scenecov.predictor import Predictor
 from scenecov.timing.measure import Work, graphed, warmed
 
 MOBILENET = SOURCE.removeprefix("timm/")
+Describe = Callable[[Images], Description]
 
 
 class Way(NamedTuple):
@@ -92,22 +94,38 @@ def mobilenet_under(model: SceneModel) -> SceneModel:
     return SceneModel(features, head, concepts=model.concepts, size=model.size)
 
 
-def mobilenet_predictor(model: SceneModel, device: torch.device, way: Way) -> Predictor:
-    """Runs a ``model`` that :func:`has_mobilenet`. Its head gains whatever ours gains from ``Predictor``."""
+def mobilenet_predictor(model: SceneModel, device: torch.device, way: Way, count: int) -> Describe:
+    """Runs a ``model`` that :func:`has_mobilenet`, ``count`` images at a time.
+
+    It goes through ``Predictor``, so that its head gains whatever ours does.
+    """
     folded: Any = deepcopy(model)
     folded.features = FoldedMobileNet(folded.features)
-    predictor = Predictor(folded, device, way.precision, graphs=way.graphs)
+    predictor = Predictor(folded, device, way.precision)
     features: Any = predictor.model.features
     features.network.to(getattr(torch, way.precision))  # or autocast would cast the weights at each call
     if way.compiled:
         features.regions = _compiled(features.regions)
-    return predictor
+    if not way.graphs:
+        return predictor
+    held = torch.zeros(count, *model.size, 3, dtype=torch.uint8, device=device).permute(0, 3, 1, 2)
+    replay = graphed(partial(predictor, held))
+
+    def replayed(images: Images) -> Description:
+        held.copy_(predictor.model.prepare(images))
+        return replay()
+
+    return replayed
 
 
 def dinov2(count: int, device: torch.device, way: Way) -> Work:
     """DINOv2-S at 140 px, on images that are already resized and normalised. It gets the same fast products as ours."""
+    import timm
+
     dtype = getattr(torch, way.precision)
-    network = Encoder(pretrained=False).network.to(device, dtype)
+    network: Any = timm.create_model(DINOV2_S, img_size=140, num_classes=0)
+    replace_linear_layers(network)
+    network.to(device, dtype).eval().requires_grad_(False)
     forward = _compiled(network.forward_features) if way.compiled else network.forward_features
     work = torch.no_grad()(partial(forward, torch.randn(count, 3, 140, 140, device=device, dtype=dtype)))
     return graphed(work) if way.graphs else warmed(work)

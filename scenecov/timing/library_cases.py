@@ -19,6 +19,10 @@ from scenecov.words.stored import Segments
 
 _AT_ONCE = 20_000  # made-up photos
 _EXAMPLES, _WANTED = 16, 20
+_SEARCH_NOTE = (
+    "The index holds the photos, and made-up rows that blend them. faiss gives only row numbers, while ours also reads "
+    f"the paths, times and shares of the {_WANTED} photos found."
+)
 
 
 def index(inputs: Inputs) -> Iterator[Case]:
@@ -79,8 +83,7 @@ def search_cases(library: Library) -> Iterator[Case]:
         "faiss, flat": partial(faiss, "faiss_search"),
         "faiss, 8 bits": partial(faiss, "faiss_8_bit_search"),
     }
-    note = "The index holds the photos, and made-up rows that blend them."
-    yield Case(f"by example, {title}", len(examples), by_example, peers, recall, "queries", note=note)
+    yield Case(f"by example, {title}", len(examples), by_example, peers, recall, "queries", note=_SEARCH_NOTE)
     queries = {"amounts": "mountains with lots of foliage, no rocks", "places": "sky at the top, water on the left"}
     for name, words in queries.items():
         yield Case(f"by {name}, {title}", 1, partial(library.search, words), unit="queries")

@@ -142,7 +142,13 @@ def _descriptors(inputs: Inputs, photos: int = 32) -> Tensor:
 
 
 def _search_peers(queries: Tensor, base: Tensor, k: int) -> Peers:
-    return {"faiss": lambda: partial(peer().faiss_search(base.cpu().numpy(), k), queries.cpu().numpy())}
+    def faiss(threads: int | None) -> Work:
+        return partial(peer().faiss_search(base.cpu().numpy(), k, threads), queries.cpu().numpy())
+
+    found: Peers = {"faiss": partial(faiss, None)}
+    if len(queries) == 1:  # its other threads can then cost more than they give
+        found["faiss, one thread"] = partial(faiss, 1)
+    return found
 
 
 def _nearest_agreement(queries: Tensor, base: Tensor, ours: Tensor, theirs: Any) -> Verdict:

@@ -116,25 +116,36 @@ def kornia_sift(images: torch.Tensor, step: int = 8, patch: int = 16) -> Callabl
     return work
 
 
-def faiss_search(base: Array, k: int) -> Callable[[Array], Array]:
+def _searching(index: Any, k: int, threads: int | None) -> Callable[[Array], Array]:
+    import faiss
+
+    def search(queries: Array) -> Array:
+        usual = torch.get_num_threads()
+        faiss.omp_set_num_threads(threads or usual)
+        found = index.search(queries, k)[1]
+        faiss.omp_set_num_threads(usual)  # some builds share their OpenMP with torch
+        return found
+
+    return search
+
+
+def faiss_search(base: Array, k: int, threads: int | None = None) -> Callable[[Array], Array]:
     """A function from queries to the indices of their ``k`` nearest rows, on a flat index that is already built."""
     import faiss
 
-    faiss.omp_set_num_threads(torch.get_num_threads())
     index = faiss.IndexFlatL2(base.shape[1])
     index.add(base)
-    return lambda queries: index.search(queries, k)[1]
+    return _searching(index, k, threads)
 
 
 def faiss_8_bit_search(base: Array, k: int) -> Callable[[Array], Array]:
-    """As :func:`faiss_search`, on faiss's scalar quantiser. The best by their codes are ranked again exactly.
+    """As :func:`faiss_search`, on faiss's scalar quantiser. Each query's best by their codes are ranked again.
 
     It is fastest on codes that it need not scale, with a multiple of 16 in each row. At other widths it is several
     times slower than the flat index.
     """
     import faiss
 
-    faiss.omp_set_num_threads(torch.get_num_threads())
     low, padding = base.min(0), -base.shape[1] % 16
     step = (base.max(0) - low).max() / 255
 
@@ -144,9 +155,10 @@ def faiss_8_bit_search(base: Array, k: int) -> Callable[[Array], Array]:
     index = faiss.IndexScalarQuantizer(base.shape[1] + padding, faiss.ScalarQuantizer.QT_8bit_direct)
     for start in range(0, len(base), 2**16):
         index.add(coded(base[start : start + 2**16]))
+    by_codes = _searching(index, min(4 * k, len(base)), threads=1)  # it never shares one query between threads
 
     def search(queries: Array) -> Array:
-        rough = index.search(coded(queries), min(4 * k, len(base)))[1]
+        rough = by_codes(coded(queries))
         distances = np.square(base[rough] - queries[:, None]).sum(2)
         return np.take_along_axis(rough, distances.argsort(1)[:, :k], 1)
 
