@@ -32,7 +32,7 @@ from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, measure, warmed
 
 SETS = "TestSet1", "MSRC and COCO"
-DINOV2 = "DINOv2-S alone"
+DINOV2 = "DINOv2-S with no head"
 Point = dict[str, Any]  # a name, how it ran, its rate with the lowest and highest, and an accuracy on each of SETS
 
 
@@ -97,7 +97,7 @@ def chart(points: list[Point], machine: str, path: Path) -> None:
         axis.yaxis.set_major_formatter("{x:.1%}")
         axis.grid(alpha=0.25)
         axis.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_ylabel("regions right")
+    figure.axes[0].set_ylabel("regions right, where one class fills over half")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(machine, fontsize=9)
     figure.savefig(path, dpi=110)

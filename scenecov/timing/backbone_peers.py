@@ -54,7 +54,9 @@ def _cpu_has_bfloat16() -> bool:
 
 def _compiled(network: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     """With its weights as constants, which lets a CPU pack them once and fuse each activation into its layer."""
-    return torch.compile(network, dynamic=False, options={"freezing": True})
+    from torch._inductor import config  # as one of compile's options it comes too late, and gains nothing
+
+    return config.patch(freezing=True)(torch.compile(network, dynamic=False))
 
 
 class FoldedMobileNet(nn.Module):

@@ -100,7 +100,7 @@ def nvjpeg(files: list[Path], device: torch.device) -> Loader:
 
     def decoded() -> Iterator[Tensor]:
         for contents, lengths in groups:
-            images = decode_jpeg(list(contents.split(lengths)), device=device)
+            images = list(decode_jpeg(list(contents.split(lengths)), device=device))
             if len({image.shape for image in images}) == 1:
                 yield resize(torch.stack(images), SIZE)
             else:
