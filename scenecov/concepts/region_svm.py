@@ -119,11 +119,16 @@ class SVMClassifier(Fitted):
     def forward(self, features: Tensor) -> Tensor:
         self.require_fitted()
         support, weights, bias = self.support.float(), self.weights.float(), self.bias.float()
-        margins = [
-            products(rbf_kernel(block, support, self.gamma), weights, bias)
-            for block in in_blocks(as_regions(features), _ROWS)
-        ]
+        blocks = in_blocks(as_regions(features), _ROWS)
+        margins = [products(weights, _quick_kernel(block, support, self.gamma)).T + bias for block in blocks]
         return as_map(torch.cat(margins), features)
+
+
+def _quick_kernel(regions: Tensor, support: Tensor, gamma: float) -> Tensor:
+    """``rbf_kernel`` in two passes over a large result: two more columns bring the lengths into the product."""
+    left = torch.cat([regions, regions.square().sum(1, keepdim=True), torch.ones_like(regions[:, :1])], 1)
+    right = torch.cat([2 * support, -torch.ones_like(support[:, :1]), -support.square().sum(1, keepdim=True)], 1)
+    return products(left, right * (gamma / math.log(2))).exp2_()
 
 
 def _whitening(curvature: Tensor) -> Tensor:

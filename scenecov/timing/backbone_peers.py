@@ -14,6 +14,7 @@ from scenecov.features import Encoder
 from scenecov.features.encoder import DINOV2_S, averaged_over
 from scenecov.features.small_net import SOURCE
 from scenecov.model import Description, Images, SceneModel
+from scenecov.ops.devices import gains_from_bfloat16
 from scenecov.ops.images import resize
 from scenecov.ops.products import replace_linear_layers
 from scenecov.predictor import Predictor
@@ -39,17 +40,13 @@ def ways(device: torch.device, compiling: bool) -> list[Way]:
         found = [Way(half), Way(half, graphs=True)]
     elif device.type != "cpu":
         found = [Way(), Way("float16")]
-    elif _cpu_has_bfloat16():
+    elif gains_from_bfloat16(device):
         found = [Way(), Way("bfloat16")]
     else:
         found = [Way()]
     if compiling:
         found.append(found[-1]._replace(compiled=True))
     return found
-
-
-def _cpu_has_bfloat16() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def _compiled(network: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

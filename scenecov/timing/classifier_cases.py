@@ -18,7 +18,7 @@ from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work, same
 from scenecov.timing.op_cases import Peers, peer
 
-_NOTE = "It needs labels, so it takes drawn scenes, and not the photos."
+_NOTE = "Labels are needed, so drawn scenes stand in for the photos."
 
 
 def _labelled(inputs: Inputs, per_category: int) -> tuple[Tensor, RegionLabels]:

@@ -127,12 +127,10 @@ def _sift_agreement(ours: tuple[Tensor, Tensor], theirs: Any) -> Verdict:
 
 def dense_sift(inputs: Inputs) -> Iterator[Case]:
     def peers(images: Tensor) -> Peers:
-        libraries: Peers = {
-            "VLFeat": partial(_vlfeat_sift, images),
-            "OpenCV": partial(_opencv_sift, images),
-            "kornia": lambda: peer().kornia_sift(images),
-        }
-        return libraries | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0, False))
+        found: Peers = {"VLFeat": partial(_vlfeat_sift, images), "OpenCV": partial(_opencv_sift, images)}
+        if not images.is_cpu:  # on a CPU, kornia takes over ten times as long as either
+            found["kornia"] = lambda: peer().kornia_sift(images)
+        return found | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0, False))
 
     for shape in inputs.shapes(4):
         yield image_case(inputs, shape, ops.dense_sift, peers, _sift_agreement)

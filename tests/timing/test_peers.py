@@ -9,6 +9,7 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 import scenecov
+from scenecov.library.search.codes import code_products
 from scenecov.photos.batches import read_batches
 from scenecov.timing import backbone_peers, loaders, peers
 from scenecov.timing.measure import close
@@ -55,6 +56,15 @@ def test_a_gpus_peers_run_in_half_precision(monkeypatch):
         monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation, has=has_bfloat16: has)
         found = [str(way) for way in backbone_peers.ways(torch.device("cuda"), compiling=True)]
         assert found == [half, f"{half}, graphed", f"{half}, compiled, graphed"]
+
+
+@pytest.mark.parametrize(("width", "scale"), [(1, 1.0), (71, 1e-6), (1538, 1e4), (8, 0.0)])
+def test_our_8_bit_products_are_numpys(width, scale):
+    random = np.random.default_rng(0)
+    codes, weights = random.integers(-127, 128, (width, 300), np.int8), scale * random.random(width, np.float32)
+    codes[:, 0] = 127  # the largest sum
+    exact = weights.astype(np.float64) @ codes
+    assert np.abs(code_products(codes, weights) - exact).max() <= 1e-4 * exact[0]
 
 
 def test_faisss_8_bit_index_finds_the_exact_neighbours():
