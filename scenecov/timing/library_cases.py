@@ -2,14 +2,15 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scenecov.library import Library
+from scenecov.library.search.ranking import Target, rank
 from scenecov.library.store import made_up
 from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work
@@ -20,8 +21,8 @@ from scenecov.words.stored import Segments
 _AT_ONCE = 20_000  # made-up photos
 _EXAMPLES, _WANTED = 16, 20
 _SEARCH_NOTE = (
-    "The index holds the photos, and made-up rows that blend them. faiss gives only row numbers, while ours also reads "
-    f"the paths, times and shares of the {_WANTED} photos found."
+    "The index holds the photos, and made-up rows that blend them. faiss gives only row numbers, while a search also "
+    f"reads the paths, times and shares of the {_WANTED} photos found."
 )
 
 
@@ -62,28 +63,34 @@ def search_cases(library: Library) -> Iterator[Case]:
     title, examples = f"{len(library):,} photos", [match.id for match in library.search(k=_EXAMPLES)]
     segments = library.store.columns.read(library.model_info())
     ids = np.concatenate([segment["ids"] for segment in segments])
+    points = [library.embedding(photo) for photo in examples]
+    everything = [np.ones(len(segment["ids"]), bool) for segment in segments]
 
     def by_example() -> list[Any]:
         return [library.search(like=photo, k=_WANTED) for photo in examples]
 
+    def ranking_alone() -> list[Any]:
+        return [rank(segments, everything, None, Target(point), _WANTED)[0] for point in points]
+
+    @cache
     def faiss(build: str) -> Work:
         find = getattr(peer(), build)(np.concatenate([segment["vectors"] for segment in segments]), _WANTED)
-        queries = [library.embedding(photo)[None] for photo in examples]
-        return lambda: [find(query)[0] for query in queries]
+        return lambda: [find(point[None])[0] for point in points]
 
-    def recall(ours: Any, theirs: Any) -> Verdict:
-        shared = 0
-        for matches, places in zip(ours, theirs, strict=True):
-            exact = {library.store.photos.digest(int(ids[place])) for place in places}
-            shared += len(exact & {match.id for match in matches})
-        found = shared / (_WANTED * len(examples))
-        return found >= 0.95, f"recall {found:.3f}"
+    def recall(number_of: Callable[[Any], int | None], ours: Any, theirs: Any) -> Verdict:
+        pairs = zip(ours, theirs, strict=True)
+        shared = sum(len(set(map(number_of, found)) & set(ids[places].tolist())) for found, places in pairs)
+        share = shared / (_WANTED * len(examples))
+        return share >= 0.95, f"recall {share:.3f}"
 
     peers: Peers = {
         "faiss, flat": partial(faiss, "faiss_search"),
         "faiss, 8 bits": partial(faiss, "faiss_8_bit_search"),
     }
-    yield Case(f"by example, {title}", len(examples), by_example, peers, recall, "queries", note=_SEARCH_NOTE)
+    of_matches = partial(recall, lambda match: library.store.photos.number(match.id))
+    yield Case(f"by example, {title}", len(examples), by_example, peers, of_matches, "queries", note=_SEARCH_NOTE)
+    of_hits = partial(recall, lambda hit: int(hit.segment["ids"][hit.place]))
+    yield Case(f"its ranking alone, {title}", len(examples), ranking_alone, peers, of_hits, "queries")
     queries = {"amounts": "mountains with lots of foliage, no rocks", "places": "sky at the top, water on the left"}
     for name, words in queries.items():
         yield Case(f"by {name}, {title}", 1, partial(library.search, words), unit="queries")
