@@ -116,14 +116,78 @@ def kornia_sift(images: torch.Tensor, step: int = 8, patch: int = 16) -> Callabl
     return work
 
 
-def faiss_search(base: Array, k: int) -> Callable[[Array], Array]:
+def _searching(index: Any, k: int, threads: int | None) -> Callable[[Array], Array]:
+    import faiss
+
+    def search(queries: Array) -> Array:
+        usual = torch.get_num_threads()
+        faiss.omp_set_num_threads(threads or usual)
+        found = index.search(queries, k)[1]
+        faiss.omp_set_num_threads(usual)  # some builds share their OpenMP with torch
+        return found
+
+    return search
+
+
+def faiss_search(base: Array, k: int, threads: int | None = None) -> Callable[[Array], Array]:
     """A function from queries to the indices of their ``k`` nearest rows, on a flat index that is already built."""
     import faiss
 
-    faiss.omp_set_num_threads(torch.get_num_threads())
     index = faiss.IndexFlatL2(base.shape[1])
     index.add(base)
-    return lambda queries: index.search(queries, k)[1]
+    return _searching(index, k, threads)
+
+
+def faiss_8_bit_search(base: Array, k: int) -> Callable[[Array], Array]:
+    """As :func:`faiss_search`, on faiss's scalar quantiser. Each query's best by their codes are ranked again.
+
+    It is fastest on codes that it need not scale, with a multiple of 16 in each row. At other widths it is several
+    times slower than the flat index.
+    """
+    import faiss
+
+    low, padding = base.min(0), -base.shape[1] % 16
+    step = (base.max(0) - low).max() / 255
+
+    def coded(rows: Array) -> Array:
+        return np.pad(np.rint((rows - low) / step).clip(0, 255), [(0, 0), (0, padding)])
+
+    index = faiss.IndexScalarQuantizer(base.shape[1] + padding, faiss.ScalarQuantizer.QT_8bit_direct)
+    for start in range(0, len(base), 2**16):
+        index.add(coded(base[start : start + 2**16]))
+    by_codes = _searching(index, min(4 * k, len(base)), threads=1)  # it never shares one query between threads
+
+    def search(queries: Array) -> Array:
+        rough = by_codes(coded(queries))
+        distances = np.square(base[rough] - queries[:, None]).sum(2)
+        return np.take_along_axis(rough, distances.argsort(1)[:, :k], 1)
+
+    return search
+
+
+def nystroem_svm(regions: Array, concepts: Array, gamma: float, C: float, landmarks: int) -> Callable[[Array], Array]:
+    """Fits scikit-learn's ``Nystroem`` and a linear SVM, and returns a function from regions to concepts.
+
+    Five averaged epochs of SGD are its quickest solver here: ``LinearSVC`` takes two or three times as long, for two
+    points more of accuracy. Predicting is spared the whitening, which is folded into the weights.
+    """
+    from sklearn.kernel_approximation import Nystroem
+    from sklearn.linear_model import SGDClassifier
+
+    features = Nystroem(gamma=gamma, n_components=min(landmarks, len(regions)), random_state=0)
+    svm = SGDClassifier(
+        alpha=1 / (C * len(regions)), max_iter=5, tol=None, average=True, n_jobs=torch.get_num_threads(), random_state=0
+    ).fit(features.fit_transform(regions), concepts)
+    weights = (features.normalization_.T @ svm.coef_.T).astype(np.float32)
+    scaled, offsets = 2 * gamma * features.components_.T, gamma * np.square(features.components_).sum(1)
+
+    def predict(points: Array) -> Array:
+        kernel = points @ scaled  # scikit-learn's own kernel goes through float64
+        kernel -= offsets
+        kernel -= gamma * np.square(points).sum(1, keepdims=True)
+        return svm.classes_[(np.exp(kernel, out=kernel) @ weights + svm.intercept_).argmax(1)]
+
+    return predict
 
 
 def count_words(words: Array, centres: Array, size: Sequence[int], num_words: int) -> Array:
