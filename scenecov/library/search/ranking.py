@@ -1,6 +1,9 @@
 """Ranking segments of photos by conditions and examples."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +14,8 @@ from scenecov.library.store.columns import NO_TIME, Segment
 from scenecov.retrieval.feedback import rocchio
 
 CODED_FROM = 100_000  # photos: below this, loading Numba costs more than the codes save
+_SAMPLE = 4096  # photos that set the first bar
+_SCANNERS = 4  # threads: more would only wait for memory
 
 
 class Target(NamedTuple):
@@ -58,16 +63,50 @@ class _Leaders:
 
     def offer(self, segment: int, scores: Array, allowed: Array) -> None:
         if len(self.scores) == self.most:
-            allowed = allowed & (scores > self.scores[-1])
+            allowed = allowed & (scores > scores.dtype.type(self.scores[-1]))  # or all would be cast to float64
+        elif len(first := scores[:_SAMPLE][allowed[:_SAMPLE]]) >= self.most:
+            allowed = allowed & (scores >= np.partition(first, -self.most)[-self.most])  # few of the rest will pass
         places = np.flatnonzero(allowed)
         if len(places) > self.most:
             lowest = np.partition(scores[places], -self.most)[-self.most]
             places = places[scores[places] >= lowest]
-        joined = np.concatenate([self.scores, scores[places]])
+        self.take(scores[places], np.full(len(places), segment), places)
+
+    def take(self, scores: Array, segments: Array, places: Array) -> None:
+        joined = np.concatenate([self.scores, scores])
         order = np.argsort(-joined, kind="stable")[: self.most]  # stable, so that pages of one ranking never overlap
         self.scores = joined[order]
-        self.segments = np.append(self.segments, np.full(len(places), segment))[order]
-        self.places = np.append(self.places, places)[order]
+        self.segments = np.concatenate([self.segments, segments])[order]
+        self.places = np.concatenate([self.places, places])[order]
+
+
+@cache
+def _scanners(process: int) -> ThreadPoolExecutor:
+    """A forked ``process`` has lost its parent's threads, so it gets its own."""
+    return ThreadPoolExecutor(_SCANNERS - 1)
+
+
+def _by_example(segments: Sequence[Segment], allowed: Sequence[Array], target: Target, most: int) -> _Leaders:
+    """The leaders by rough scores, with their exact ones. Each core scans the codes of a run of segments."""
+    coded = sum(len(segment["ids"]) for segment in segments) >= CODED_FROM
+
+    def scan(numbers: Array) -> _Leaders:
+        found = _Leaders(most)
+        for number in numbers:
+            found.offer(number, target.rough(segments[number], coded), allowed[number])
+        return found
+
+    searched = np.flatnonzero([mask.any() for mask in allowed])
+    threads = min(os.cpu_count() or 1, _SCANNERS, len(searched) // 2) if coded else 1
+    first, *others = np.array_split(searched, max(1, threads))
+    later = _scanners(os.getpid()).map(scan, others)
+    leaders = scan(first)
+    for found in later:
+        leaders.take(found.scores, found.segments, found.places)
+    for number in np.unique(leaders.segments):
+        own = leaders.segments == number
+        leaders.scores[own] = target.exact(segments[number]["vectors"][leaders.places[own]])
+    return leaders
 
 
 def rank(
@@ -81,24 +120,21 @@ def rank(
 
     Examples decide the order if there are any, then the conditions; with neither, the newest photos come first.
     """
-    leaders, total = _Leaders(2 * count + 64 if target else count), 0  # rough scores need some to spare
-    coded = sum(len(segment["ids"]) for segment in segments) >= CODED_FROM
-    for number, (segment, mask) in enumerate(zip(segments, allowed, strict=True)):
-        if not mask.any():
+    leaders, masks = _Leaders(count), list(allowed)
+    for number, segment in enumerate(segments):
+        if not masks[number].any():
             continue
         if condition:
             scores = condition.scores(segment)
-            mask = mask & (scores >= 0)
+            masks[number] = masks[number] & (scores >= 0)
         if target:
-            scores = target.rough(segment, coded)
-        elif not condition:
+            continue
+        if not condition:
             scores = np.where(segment["taken"] == NO_TIME, -1e12, segment["taken"])
-        total += int(np.count_nonzero(mask))
-        leaders.offer(number, scores, mask)
+        leaders.offer(number, scores, masks[number])
     if target:
-        for number in np.unique(leaders.segments):
-            own = leaders.segments == number
-            leaders.scores[own] = target.exact(segments[number]["vectors"][leaders.places[own]])
+        leaders = _by_example(segments, masks, target, 2 * count + 64)  # rough scores need some to spare
+    total = sum(int(np.count_nonzero(mask)) for mask in masks)
     order = np.lexsort((leaders.places, leaders.segments, -leaders.scores))[:count]
     shown = leaders.scores.clip(0, 1) if condition or target else np.ones_like(leaders.scores)
     return [Hit(segments[leaders.segments[n]], int(leaders.places[n]), float(shown[n])) for n in order], total
