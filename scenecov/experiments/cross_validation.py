@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from scenecov import spec
 from scenecov.data.folds import UNUSED
 from scenecov.errors import InputError
-from scenecov.experiments import scoring, side_by_side
+from scenecov.experiments import scoring, side_by_side, stacking
 from scenecov.experiments.feature_store import BATCH
-from scenecov.experiments.fitting import Fitter
+from scenecov.experiments.fitting import Fitter, stage_key
 from scenecov.experiments.forks import run_jobs, tick_part
 from scenecov.experiments.pixel_scoring import PixelScorer
 from scenecov.experiments.preparation import Plan
@@ -22,7 +22,7 @@ from scenecov.experiments.run_folder import RunFolder, kept_scores
 from scenecov.experiments.settings import ANNOTATED, Method
 from scenecov.experiments.splitting import fold_numbers, training_photos
 from scenecov.model import SceneModel
-from scenecov.terminal import progress
+from scenecov.terminal import progress, say
 
 Tick = Callable[[float], None]
 _SEGMENT_BATCH = 128
@@ -54,13 +54,32 @@ class CrossValidation:
     def results(self, folder: RunFolder) -> list[RowResult]:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
         waiting = [fold for fold in self.numbers if self._unscored(folder.path, fold)]
-        if waiting and side_by_side.suits(self.plan):
+        stacked = self.plan.settings["stacked"] and self._train_stacked()
+        if waiting and not stacked and side_by_side.suits(self.plan):
             self._score_side_by_side(folder, waiting)
         else:
             for fold in waiting:
                 with progress(f"Fold {self.numbers.index(fold) + 1} of {len(self.numbers)}") as tick:
                     self._score_fold(folder, fold, tick)
         return [self._result(folder, method.name) for method in self.plan.methods]
+
+    def _train_stacked(self) -> bool:
+        """Whether any row could be. A resumed run stacks its finished folds too, so that dropout draws the same."""
+        methods = [method for method in self.plan.methods if self.fitter.trains_by_gradients(method)]
+        trainings = [training_photos(self.plan.folds, fold) for fold in self.numbers]
+        final = self._final_photos()
+        if self._saved_method() in methods and not torch.equal(final, trainings[0]):
+            trainings.append(final)
+        graphed = self.plan.settings["cuda_graph"] and self.plan.parts.device.type == "cuda"
+        any_stacked = False
+        for method in {stage_key(method, final): method for method in methods}.values():
+            if reason := stacking.obstacle(self.fitter, method):
+                say(f"{method.name} trains fold by fold, since {reason}.", "yellow")
+                continue
+            with progress(f"Training {len(trainings)} models as one") as tick:
+                stacking.train_together(self.fitter, method, trainings, graphed, tick)
+            any_stacked = True
+        return any_stacked
 
     def _unscored(self, folder: Path, fold: int) -> list[Method]:
         return [method for method in self.plan.methods if kept_scores(folder, method.name, fold) is None]
@@ -176,9 +195,12 @@ class CrossValidation:
         self.fitter.start_fold(f"fold-{fold}", training_photos(self.plan.folds, fold))
 
     def _start_final(self) -> None:
+        self.fitter.start_fold("all", self._final_photos())
+
+    def _final_photos(self) -> Tensor:
         tested = torch.tensor([sample.test for sample in self.plan.photos.samples])
         used = self.plan.folds != UNUSED
-        self.fitter.start_fold("all", (used & ~tested).nonzero()[:, 0])
+        return (used & ~tested).nonzero()[:, 0]
 
     def _saved_method(self) -> Method | None:
         """The only row, or the one named after the experiment. One that reads region labels makes no model."""

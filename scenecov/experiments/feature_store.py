@@ -35,6 +35,14 @@ def is_fixed(feature: nn.Module) -> bool:
     return not any(learns(step) for step in feature.modules()) and not is_trainable(feature)
 
 
+def has_room(sample: Tensor, count: int, memory: float) -> bool:
+    """Whether ``count`` features like ``sample`` fit in ``memory`` bytes, or in half of what is free on their GPU."""
+    if sample.is_cuda:
+        free, _ = torch.cuda.mem_get_info(sample.device)
+        memory = free / 2
+    return count * sample.nbytes <= memory
+
+
 def _together(batches: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
     """Join tensors, or tuples of tensors place by place."""
     if isinstance(batches[0], tuple):
@@ -119,11 +127,13 @@ class FeatureStore:
                 tick()
         return stacked
 
-    def hold(self, feature: nn.Module, room: float) -> None:
-        """Keep a fixed feature's ``every_view`` of all photos for all folds, if it fits in ``room`` bytes."""
+    def hold(self, feature: nn.Module, memory: float) -> Tensor | None:
+        """Keep a fixed feature's ``every_view`` of all photos for all folds, if there is room."""
         photos = torch.arange(len(self.photos))
-        if self.photos.views.count * len(photos) * self.gather(feature, photos[:1]).nbytes <= room:
+        count = self.photos.views.count * len(photos)
+        if feature not in self._held and has_room(self.gather(feature, photos[:1]), count, memory):
             self._held[feature] = self.every_view(feature, photos)
+        return self.held(feature)
 
     def held(self, feature: nn.Module) -> Tensor | None:
         return self._held.get(feature)
@@ -140,6 +150,8 @@ class FeatureStore:
     @torch.no_grad()
     def get(self, feature: nn.Module, photos: Sequence[int], views: Sequence[int]) -> Any:
         """What ``feature`` gives for those views of those photos."""
+        if (held := self.held(feature)) is not None:
+            return held[list(views), list(photos)].movedim(3, 1).contiguous()
         kept = self._keeper(feature)
         if kept is None:
             return self._compute(feature, photos, views)

@@ -13,7 +13,7 @@ from scenecov import spec
 from scenecov.concepts import TextClassifier
 from scenecov.errors import InputError
 from scenecov.experiments import training_record
-from scenecov.experiments.feature_store import FeatureStore
+from scenecov.experiments.feature_store import FeatureStore, has_room
 from scenecov.experiments.fingerprint import digest, module_digest
 from scenecov.experiments.fold_trainer import FoldTrainer
 from scenecov.experiments.parts import Parts
@@ -22,6 +22,12 @@ from scenecov.experiments.settings import ANNOTATED, Method
 from scenecov.model import Description, SceneModel
 
 _DESCRIBE_BATCH = 128
+
+
+def stage_key(method: Method, training: Tensor) -> str:
+    """A digest of all that decides the features, classifier and decoder that are fitted on those photos."""
+    how = method.training, method.trainer, method.region_labels
+    return digest(method.features, method.classifier, method.pooling, method.decoder, how, training.tolist())
 
 
 class Fitter:
@@ -33,6 +39,7 @@ class Fitter:
         self.folder = Path()  # for checkpoints and logs
         self.fold, self.training = "", torch.empty(0, dtype=torch.int64)
         self._stages: dict[str, SceneModel] = {}
+        self._adopted: dict[str, nn.Module] = {}
 
     def start_fold(self, name: str, training: Tensor) -> None:
         """Forget what was fitted, unless the photos are the same, as they are for the final model of a fixed split."""
@@ -52,6 +59,13 @@ class Fitter:
 
     def trains_by_gradients(self, method: Method) -> bool:
         return method.has_classifier and (bool(method.decoder) or not hasattr(self.parts.classifier(method), "fit"))
+
+    def trainer(self, method: Method, training: Tensor) -> FoldTrainer:
+        return FoldTrainer(self.parts, self.store, method, training, self.fold, self.folder, self.memory)
+
+    def adopt(self, method: Method, training: Tensor, classifier: nn.Module) -> None:
+        """Take a classifier that has been trained on those photos. It serves only a fold with the very same ones."""
+        self._adopted[stage_key(method, training)] = classifier
 
     def _assemble(
         self, method: Method, features: nn.Module, classifier: nn.Module | None, decoder: nn.Module | None = None
@@ -79,8 +93,7 @@ class Fitter:
 
     def concept_stage(self, method: Method, tick: Callable[[float], None]) -> SceneModel:
         """A model whose features, classifier and decoder are fitted."""
-        training = method.training, method.trainer, method.region_labels
-        key = digest(method.features, method.classifier, method.pooling, method.decoder, training)
+        key = stage_key(method, self.training)
         if key not in self._stages:
             self._stages = {key: self._fit_concepts(method, tick)}  # a k-NN holds every region, so one is kept
             if method.has_classifier:
@@ -98,9 +111,11 @@ class Fitter:
         if model.classifier is None:
             return model
 
-        trainer = FoldTrainer(self.parts, self.store, method, self.training, self.fold, self.folder, self.memory)
+        trainer = self.trainer(method, self.training)
         share = 0.5 if method.decoder else 1.0  # of the progress bar
-        if isinstance(model.classifier, TextClassifier):
+        if (adopted := self._adopted.get(stage_key(method, self.training))) is not None:
+            model.classifier = adopted
+        elif isinstance(model.classifier, TextClassifier):
             model.classifier.fit()
         elif hasattr(model.classifier, "fit"):
             self._fit_classifier(model, trainer, sample)
@@ -170,7 +185,7 @@ class Fitter:
         classifier: Any = model.classifier
         if self.parts.teacher is not None:
             raise InputError(f"A teacher needs a classifier that trains by gradients, not {type(classifier).__name__}.")
-        if trainer.holds(sample, 2 * len(self.training)):
+        if has_room(sample, 2 * len(self.training), self.memory):
             features = self.store.gather(model.features, self.training)
         else:
             features = self.store.mapped(model.features, self.training)

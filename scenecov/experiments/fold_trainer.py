@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from hydra.utils import get_class, instantiate
@@ -13,11 +13,14 @@ from torch import Tensor, nn
 from scenecov import spec
 from scenecov.data import RegionLabels
 from scenecov.errors import InputError
-from scenecov.experiments.feature_store import FeatureStore, is_trainable
+from scenecov.experiments.feature_store import FeatureStore, has_room, is_trainable
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.settings import Method
 from scenecov.experiments.teacher_labels import taught_labels
 from scenecov.model import SceneModel
+
+if TYPE_CHECKING:
+    from scenecov.training import SceneModule
 
 _CALIBRATION_PHOTOS = 400  # at least, where there are so many
 Tick = Callable[[float], None]
@@ -53,17 +56,18 @@ class FoldTrainer:
         labels.shares[~self.shown] = 0
         return labels.to(self.store.device)
 
-    def holds(self, sample: Tensor, count: int) -> bool:
-        """Whether the device has room for the features of ``count`` photos. ``sample`` is one photo's."""
-        room = self.memory
-        if sample.is_cuda:
-            free, _ = torch.cuda.mem_get_info(sample.device)
-            room = free / 2
-        return count * sample.nbytes <= room
-
     def train_classifier(self, model: SceneModel, sample: Tensor, tick: Tick) -> None:
         """And with it, the features that can be trained."""
-        from scenecov.training import SceneModule, TrainingSet, train
+        from scenecov.training import train
+
+        module = self.scene_module(model, sample, tick)
+        train(module, self.store.device, tick=tick, **self._trainer_options(self.fold))
+        if module.data.pixels:
+            self.store.trained(model.features)
+
+    def scene_module(self, model: SceneModel, sample: Tensor, tick: Tick) -> "SceneModule":
+        """The model, with its classifier calibrated, ready to be trained."""
+        from scenecov.training import SceneModule, TrainingSet
 
         classifier: Any = model.classifier
         if hasattr(classifier, "calibrate") and self.parts.start is None:
@@ -76,10 +80,7 @@ class FoldTrainer:
         inputs = self._pixels if from_pixels else self._features(model.features, sample, tick)
         categories = self.photos.category[self.training]
         data = TrainingSet(inputs, self._labels_of_views(), categories, from_pixels, self._teacher_features())
-        module = SceneModule(model, data, seed=self.parts.seed, **self.method.training)
-        train(module, self.store.device, tick=tick, **self._trainer_options(self.fold))
-        if from_pixels:
-            self.store.trained(model.features)
+        return SceneModule(model, data, seed=self.parts.seed, **self.method.training)
 
     def trained_decoder(self, model: SceneModel, sample: Tensor, tick: Tick) -> nn.Module:
         """The method's decoder, for a model whose features and classifier are fitted."""
@@ -153,7 +154,7 @@ class FoldTrainer:
         training = self.training
         if (shared := self.store.held(features)) is not None:
             return lambda places, views: shared[views, training[places]].movedim(3, 1)
-        if not self.holds(sample, self.photos.views.count * len(training)):
+        if not has_room(sample, self.photos.views.count * len(training), self.memory):
             return partial(self._stored, features)
         held = self.store.every_view(features, training, lambda: tick(0))
         return lambda places, views: held[views, places].movedim(3, 1)

@@ -29,10 +29,14 @@ class PhotoModule(lightning.LightningModule):
     def parameter_groups(self) -> list[dict[str, Any]]:
         raise NotImplementedError
 
+    def draws(self, epoch: int) -> Tensor:
+        """Each photo once, in one of its views, as ``photo·V + view``."""
+        places = torch.randperm(len(self.photos), generator=torch.Generator().manual_seed(self.seed * 7919 + epoch))
+        return self.photos[places] * self.views + (places + epoch) % self.views
+
     def train_dataloader(self) -> DataLoader[int]:
-        draws = _Draws(self.photos, self.views, self.seed, self.trainer)
         numbers: Any = range(self.views * (int(self.photos.max()) + 1))
-        return DataLoader(numbers, self.batch_size, sampler=draws, generator=torch.Generator())
+        return DataLoader(numbers, self.batch_size, sampler=_OwnDraws(self), generator=torch.Generator())
 
     def on_before_batch_transfer(self, batch: Tensor, dataloader_idx: int) -> tuple[Tensor, ...]:
         return self.load(batch // self.views, batch % self.views)
@@ -42,14 +46,18 @@ class PhotoModule(lightning.LightningModule):
         has_muon = any(group.get("muon") for group in groups)
         # Under mixed precision a fused optimiser unscales its own gradients, so they cannot be clipped or go to Muon.
         fused = not self.trainer.gradient_clip_val and not (has_muon and self.trainer.precision == "16-mixed")
-        kind = MuonAdamW if has_muon else torch.optim.AdamW
-        optimizer = kind(groups, betas=(0.9, 0.99), weight_decay=0, fused=fused)
+        optimizer = optimizer_for(groups, fused)
         steps = int(self.trainer.estimated_stepping_batches)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(step / max(steps, 1)))
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: one_cycle(step / max(steps, 1)))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self.seed * 1_000_003 + self.current_epoch * 1009 + self.global_rank)  # as if never resumed
+
+
+def optimizer_for(groups: list[dict[str, Any]], fused: bool = True) -> torch.optim.Optimizer:
+    kind = MuonAdamW if any(group.get("muon") for group in groups) else torch.optim.AdamW
+    return kind(groups, betas=(0.9, 0.99), weight_decay=0, fused=fused)
 
 
 def decayed_groups(parameters: Iterable[nn.Parameter], rate: float, weight_decay: float) -> list[dict[str, Any]]:
@@ -65,25 +73,22 @@ def decayed_groups(parameters: Iterable[nn.Parameter], rate: float, weight_decay
     ]
 
 
-def _one_cycle(done: float) -> float:
+def one_cycle(done: float) -> float:
     """The share of the full learning rate, when the share ``done`` of the steps are taken."""
     rising, falling = 0.05 + done / 0.1, (1 - done) / 0.9
     return max(0.0, min(rising, falling, 1))
 
 
-class _Draws(Sampler[int]):
-    """Each photo once an epoch, in one of its views, as ``photo·V + view``. Processes share an epoch equally."""
+class _OwnDraws(Sampler[int]):
+    """This process's draws. Processes share an epoch equally."""
 
-    def __init__(self, photos: Tensor, views: int, seed: int, trainer: lightning.Trainer) -> None:
-        self.photos, self.views, self.seed, self.trainer = photos, views, seed, trainer
+    def __init__(self, module: PhotoModule) -> None:
+        self.module, self.trainer = module, module.trainer
 
     def __len__(self) -> int:
-        return math.ceil(len(self.photos) / self.trainer.world_size)
+        return math.ceil(len(self.module.photos) / self.trainer.world_size)
 
     def __iter__(self) -> Iterator[int]:
-        epoch = self.trainer.current_epoch
-        order = torch.randperm(len(self.photos), generator=torch.Generator().manual_seed(self.seed * 7919 + epoch))
+        draws = self.module.draws(self.trainer.current_epoch)
         own_turns = torch.arange(len(self)) * self.trainer.world_size + self.trainer.global_rank
-        places = order[own_turns % len(order)]
-        views = (places + epoch) % self.views
-        yield from (self.photos[places] * self.views + views).tolist()
+        yield from draws[own_turns % len(draws)].tolist()

@@ -29,7 +29,8 @@ def orthogonalized(matrices: Tensor) -> Tensor:
 class MuonAdamW(torch.optim.AdamW):
     """AdamW, but a group with ``"muon": True`` steps along its orthogonalised Nesterov momentum.
 
-    Those steps are scaled to the size of AdamW's (Liu and others, 2025), so both take the same rate and decay.
+    Those steps are scaled to the size of AdamW's (Liu and others, 2025), so both take the same rate and decay. A
+    parameter of such a group is a matrix, or a stack of matrices that have nothing to do with each other.
     """
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -49,13 +50,15 @@ class MuonAdamW(torch.optim.AdamW):
             if matrix.grad is not None:
                 direction = self._direction(matrix, matrix.grad)
                 matrix.grad = None
-                if matrix.shape[0] > matrix.shape[1]:
-                    matrix, direction = matrix.T, direction.T
+                if matrix.shape[-2] > matrix.shape[-1]:
+                    matrix, direction = matrix.mT, direction.mT
                 by_shape[matrix.shape].append((matrix, direction))
 
-        for (_, longer_side), pairs in by_shape.items():
+        for (*_, longer_side), pairs in by_shape.items():
             matrices, directions = zip(*pairs, strict=True)
-            for matrix, update in zip(matrices, orthogonalized(torch.stack(directions)), strict=True):
+            together = torch.stack(directions)
+            updates = orthogonalized(together.flatten(0, -3)).view(together.shape)
+            for matrix, update in zip(matrices, updates, strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])
                 matrix.sub_(update, alpha=group["lr"] * 0.2 * longer_side**0.5)
 

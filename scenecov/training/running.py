@@ -11,7 +11,6 @@ import lightning
 import torch
 from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
 
-from scenecov.training.epochs import PhotoModule
 from scenecov.training.processes import has_several_processes
 
 
@@ -40,7 +39,7 @@ def _quiet() -> Iterator[None]:
 
 
 def train(
-    module: PhotoModule,
+    module: lightning.LightningModule,
     device: torch.device | str = "cpu",
     checkpoints: Path | None = None,
     tick: Callable[[float], None] | None = None,
