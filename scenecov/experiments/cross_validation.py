@@ -12,7 +12,7 @@ from scenecov import spec
 from scenecov.data.folds import UNUSED
 from scenecov.errors import InputError
 from scenecov.experiments import scoring, side_by_side, stacking
-from scenecov.experiments.feature_store import BATCH
+from scenecov.experiments.feature_store import BATCH, is_fixed
 from scenecov.experiments.fitting import Fitter, stage_key
 from scenecov.experiments.forks import run_jobs, tick_part
 from scenecov.experiments.pixel_scoring import PixelScorer
@@ -26,6 +26,7 @@ from scenecov.terminal import progress, say
 
 Tick = Callable[[float], None]
 _SEGMENT_BATCH = 128
+_FOLDS_TO_SHARE = 3  # for fewer, work on all photos at once saves little
 _FEW_CLASSIFIERS, _FEW_PHOTOS = 4, 500  # past both, segmenting would be much of a run's time
 
 
@@ -54,32 +55,51 @@ class CrossValidation:
     def results(self, folder: RunFolder) -> list[RowResult]:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
         waiting = [fold for fold in self.numbers if self._unscored(folder.path, fold)]
-        stacked = self.plan.settings["stacked"] and self._train_stacked()
-        if waiting and not stacked and side_by_side.suits(self.plan):
+        self._share_searches(folder, waiting)
+        if self.plan.settings["stacked"]:
+            self._train_stacked()
+        if waiting and side_by_side.suits(self.plan):
             self._score_side_by_side(folder, waiting)
         else:
-            for fold in waiting:
-                with progress(f"Fold {self.numbers.index(fold) + 1} of {len(self.numbers)}") as tick:
-                    self._score_fold(folder, fold, tick)
+            self._score_in_turn(folder, waiting)
         return [self._result(folder, method.name) for method in self.plan.methods]
 
-    def _train_stacked(self) -> bool:
-        """Whether any row could be. A resumed run stacks its finished folds too, so that dropout draws the same."""
+    def _share_searches(self, folder: RunFolder, folds: list[int]) -> None:
+        for method in self.plan.methods:
+            unscored = [fold for fold in folds if kept_scores(folder.path, method.name, fold) is None]
+            if len(unscored) >= _FOLDS_TO_SHARE and self.fitter.can_share_search(method):
+                with progress("Neighbours of regions") as tick:
+                    self.fitter.share_search(method, tick)
+
+    def _hold_features(self) -> None:
+        """Keep those of the first row that trains by gradients on the device, so that no fold reads them again."""
+        method = next(filter(self.fitter.trains_by_gradients, self.plan.methods), None)
+        if method is not None and is_fixed(features := self.plan.parts.features(method)):
+            with progress("Features") as tick:
+                self.fitter.store.hold(features, self.fitter.memory, tick)
+
+    def _score_in_turn(self, folder: RunFolder, folds: list[int]) -> None:
+        if len(folds) >= _FOLDS_TO_SHARE:
+            self._hold_features()
+        for fold in folds:
+            with progress(f"Fold {self.numbers.index(fold) + 1} of {len(self.numbers)}") as tick:
+                self._score_fold(folder, fold, tick)
+
+    def _train_stacked(self) -> None:
+        """A resumed run stacks its finished folds too, so that dropout draws the same."""
         methods = [method for method in self.plan.methods if self.fitter.trains_by_gradients(method)]
         trainings = [training_photos(self.plan.folds, fold) for fold in self.numbers]
         final = self._final_photos()
         if self._saved_method() in methods and not torch.equal(final, trainings[0]):
             trainings.append(final)
         graphed = self.plan.settings["cuda_graph"] and self.plan.parts.device.type == "cuda"
-        any_stacked = False
+        self._hold_features()
         for method in {stage_key(method, final): method for method in methods}.values():
             if reason := stacking.obstacle(self.fitter, method):
                 say(f"{method.name} trains fold by fold, since {reason}.", "yellow")
-                continue
-            with progress(f"Training {len(trainings)} models as one") as tick:
-                stacking.train_together(self.fitter, method, trainings, graphed, tick)
-            any_stacked = True
-        return any_stacked
+            else:
+                with progress(f"Training {len(trainings)} models as one") as tick:
+                    stacking.train_together(self.fitter, method, trainings, graphed, tick)
 
     def _unscored(self, folder: Path, fold: int) -> list[Method]:
         return [method for method in self.plan.methods if kept_scores(folder, method.name, fold) is None]

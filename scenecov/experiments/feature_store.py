@@ -117,22 +117,24 @@ class FeatureStore:
     def gather(self, feature: nn.Module, photos: Tensor, view: int = 0) -> Any:
         return _together([values for _, values in self.batches(feature, photos, view)], torch.cat)
 
-    def every_view(self, feature: nn.Module, photos: Tensor, tick: Callable[[], None] = lambda: None) -> Tensor:
+    def every_view(self, feature: nn.Module, photos: Tensor, tick: Callable[[float], None]) -> Tensor:
         """``(views, photos, rows, cols, channels)``: channels last, as nets read them."""
         sample = self.gather(feature, photos[:1])[0].movedim(0, 2)
         stacked = sample.new_empty(self.photos.views.count, len(photos), *sample.shape)
         for view in range(len(stacked)):
             for places, values in self.batches(feature, photos, view):
                 stacked[view, places] = values.movedim(1, 3)
-                tick()
+                tick((view + int(places[-1] + 1) / len(photos)) / len(stacked))
         return stacked
 
-    def hold(self, feature: nn.Module, memory: float) -> Tensor | None:
+    def hold(
+        self, feature: nn.Module, memory: float, tick: Callable[[float], None] = lambda done: None
+    ) -> Tensor | None:
         """Keep a fixed feature's ``every_view`` of all photos for all folds, if there is room."""
         photos = torch.arange(len(self.photos))
         count = self.photos.views.count * len(photos)
         if feature not in self._held and has_room(self.gather(feature, photos[:1]), count, memory):
-            self._held[feature] = self.every_view(feature, photos)
+            self._held[feature] = self.every_view(feature, photos, tick)
         return self.held(feature)
 
     def held(self, feature: nn.Module) -> Tensor | None:
@@ -195,4 +197,4 @@ class FeatureStore:
         if isinstance(feature, Composite):
             inputs = [self.get(part, photos, views) for part in feature.inputs()]
             return feature.combine(*inputs)
-        return feature(self.photos.pixels(photos, views).to(self.device))
+        return feature(self.photos.pixels(photos, views, new=True).to(self.device))

@@ -111,5 +111,6 @@ def _distributions() -> Any:
     return metadata.packages_distributions()
 
 
+@cache
 def _version(package: str) -> str:
     return " ".join(sorted({metadata.version(name) for name in _distributions().get(package, [])}))

@@ -10,15 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from scenecov import spec
-from scenecov.concepts import TextClassifier
+from scenecov.concepts import KNNClassifier, TextClassifier
 from scenecov.errors import InputError
 from scenecov.experiments import training_record
-from scenecov.experiments.feature_store import FeatureStore, has_room
+from scenecov.experiments.feature_store import FeatureStore, has_room, is_fixed
 from scenecov.experiments.fingerprint import digest, module_digest
 from scenecov.experiments.fold_trainer import FoldTrainer
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.photo_set import UNKNOWN
 from scenecov.experiments.settings import ANNOTATED, Method
+from scenecov.experiments.shared_search import SharedSearch, copies_needed
 from scenecov.model import Description, SceneModel
 
 _DESCRIBE_BATCH = 128
@@ -39,13 +40,16 @@ class Fitter:
         self.folder = Path()  # for checkpoints and logs
         self.fold, self.training = "", torch.empty(0, dtype=torch.int64)
         self._stages: dict[str, SceneModel] = {}
+        self._vectors: dict[str, tuple[Tensor | None, Tensor]] = {}  # of the training photos, by the last stage
         self._adopted: dict[str, nn.Module] = {}
+        self._searches: dict[str, SharedSearch] = {}  # by row
 
     def start_fold(self, name: str, training: Tensor) -> None:
         """Forget what was fitted, unless the photos are the same, as they are for the final model of a fixed split."""
         if not torch.equal(training, self.training):
             self.store.start_fold()
             self._stages.clear()
+            self._vectors.clear()
         self.fold, self.training = name, training
 
     def parts_digest(self, method: Method) -> list[str]:
@@ -66,6 +70,22 @@ class Fitter:
     def adopt(self, method: Method, training: Tensor, classifier: nn.Module) -> None:
         """Take a classifier that has been trained on those photos. It serves only a fold with the very same ones."""
         self._adopted[stage_key(method, training)] = classifier
+
+    def can_share_search(self, method: Method) -> bool:
+        """Whether its folds all look for neighbours among the same regions, and there is room for those of all."""
+        if self.parts.start is not None or method.region_labels < 1:
+            return False
+        features, classifier = self.parts.features(method), self.parts.classifier(method)
+        if type(classifier) is not KNNClassifier or not is_fixed(features):
+            return False
+        sample = self.store.gather(features, torch.arange(1))
+        self.parts.check_features(method, features, sample)
+        return has_room(sample, len(self.photos) * copies_needed(sample, classifier.k), self.memory)
+
+    def share_search(self, method: Method, tick: Callable[[float], None]) -> None:
+        classifier: Any = self.parts.classifier(method)
+        features = self.store.gather(self.parts.features(method), torch.arange(len(self.photos)))
+        self._searches[method.name] = SharedSearch(features, self.photos.labels(), classifier.k, tick)
 
     def _assemble(
         self, method: Method, features: nn.Module, classifier: nn.Module | None, decoder: nn.Module | None = None
@@ -152,11 +172,16 @@ class Fitter:
         """The training photos' COVs, and as much of their region features as the model's ``embed`` reads."""
         bare = SceneModel(model.features, model.classifier, model.pooling, model.concepts)
         embeds_every_region = model.embedding is None and model.pooling is None
+        key = digest(stage_key(method, self.training), embeds_every_region)
+        if key in self._vectors:
+            return self._vectors[key]
+        self._vectors.clear()
         covs, appearances = [], []
         for features, description in self._describe(bare, method, self.training, seen=True):
             covs.append(description.cov)
             appearances.append(features if embeds_every_region else features.mean((2, 3), keepdim=True))
-        return _joined(covs), torch.cat(appearances)
+        self._vectors[key] = _joined(covs), torch.cat(appearances)
+        return self._vectors[key]
 
     @torch.no_grad()
     def describe(self, model: SceneModel, method: Method, photos: Tensor) -> Description:
@@ -176,6 +201,8 @@ class Fitter:
             concept_map = None
             if method.classifier == ANNOTATED:
                 concept_map = self.photos.labels()[photos[places]].even().to(features.device)
+            elif (search := self._searches.get(method.name)) and isinstance(model.classifier, KNNClassifier):
+                concept_map = search.logits(model.classifier, self.training, features, photos[places]).softmax(1)
             elif seen and (logits := getattr(model.classifier, "training_logits", None)):
                 concept_map = logits(features, places).softmax(1)
             yield features, model.describe_features(features, concept_map)

@@ -156,7 +156,7 @@ class FoldTrainer:
             return lambda places, views: shared[views, training[places]].movedim(3, 1)
         if not has_room(sample, self.photos.views.count * len(training), self.memory):
             return partial(self._stored, features)
-        held = self.store.every_view(features, training, lambda: tick(0))
+        held = self.store.every_view(features, training, lambda done: tick(0))
         return lambda places, views: held[views, places].movedim(3, 1)
 
 

@@ -103,12 +103,14 @@ class PhotoSet:
         """The cache's name for a view of a photo."""
         return self._pixels.entry_name(self.digests[photo], view)
 
-    def pixels(self, photos: Sequence[int], views: Sequence[int]) -> Tensor:
-        """``(B, 3, *size)`` uint8."""
-        images = []
-        for photo, view in zip(photos, views, strict=True):
-            images.append(self._pixels.view(self.samples[photo].path, self.digests[photo], view))
-        return torch.stack(images)
+    def pixels(self, photos: Sequence[int], views: Sequence[int], new: bool = False) -> Tensor:
+        """``(B, 3, *size)`` uint8. Crops that are likely to be ``new`` are made on a thread for each core."""
+        each = in_threads if new and max(views) > 1 else map
+        return torch.stack(list(each(self._view, zip(photos, views, strict=True))))
+
+    def _view(self, photo_and_view: tuple[int, int]) -> Tensor:
+        photo, view = photo_and_view
+        return self._pixels.view(self.samples[photo].path, self.digests[photo], view)
 
     def labels(self, view: int = 0) -> RegionLabels:
         if view not in self._labels:

@@ -77,10 +77,18 @@ class Vocabulary(Fitted, Composite):
     def combine(self, *outputs: Points) -> Points:
         self.require_fitted()
         descriptors, places = outputs[0]
-        words = ops.quantize(descriptors, self.centres[0])
         if self.halves:
-            words = torch.where(places[..., 1] < CANVAS // 2, words, ops.quantize(descriptors, self.centres[1]))
-        return words.int(), places
+            return self._words_by_half(descriptors, places[..., 1] < CANVAS // 2).int(), places
+        return ops.quantize(descriptors, self.centres[0]).int(), places
+
+    def _words_by_half(self, descriptors: Tensor, is_upper: Tensor) -> Tensor:
+        upper, lower = self.centres.unbind()
+        if torch.compiler.is_compiling() or not descriptors.is_cpu:  # a graph needs shapes that no value decides
+            return torch.where(is_upper, ops.quantize(descriptors, upper), ops.quantize(descriptors, lower))
+        words = torch.empty_like(is_upper, dtype=torch.int64)
+        words[is_upper] = ops.quantize(descriptors[is_upper], upper)
+        words[~is_upper] = ops.quantize(descriptors[~is_upper], lower)
+        return words
 
     def forward(self, images: Tensor) -> Points:
         found = [self.combine(self.points(tile)) for tile in tiles(as_bytes(images), _TILE)]

@@ -8,6 +8,7 @@ from torch import Tensor
 from scenecov.errors import InputError
 from scenecov.fitted import Fitted
 from scenecov.ops.products import products, rbf_kernel
+from scenecov.workers import in_threads
 
 
 class CategorySVM(Fitted):
@@ -31,11 +32,15 @@ class CategorySVM(Fitted):
         points, labels = vectors.detach().cpu().double(), categories.cpu().numpy()
         spread = points.shape[1] * float(points.var(correction=0))
         gamma = self.gamma or 1 / (spread or 1)
-        weights, bias = points.new_zeros(count, len(points)), points.new_zeros(count)
         for number in range(count):
             if not 0 < (labels == number).sum() < len(labels):
                 raise InputError(f"An SVM needs photos both in and outside category {number}.")
-            machine = SVC(C=self.C, gamma=gamma).fit(points.numpy(), labels == number)
+
+        def fitted(number: int) -> SVC:
+            return SVC(C=self.C, gamma=gamma).fit(points.numpy(), labels == number)
+
+        weights, bias = points.new_zeros(count, len(points)), points.new_zeros(count)
+        for number, machine in enumerate(in_threads(fitted, range(count))):  # LIBSVM lets go of the GIL
             weights[number, machine.support_] = torch.tensor(machine.dual_coef_[0])
             bias[number] = float(machine.intercept_[0])
         used = weights.any(0)
