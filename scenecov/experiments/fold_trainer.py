@@ -79,7 +79,8 @@ class FoldTrainer:
         from_pixels = is_trainable(model.features)
         inputs = self._pixels if from_pixels else self._features(model.features, sample, tick)
         categories = self.photos.category[self.training]
-        data = TrainingSet(inputs, self._labels_of_views(), categories, from_pixels, self._teacher_features())
+        twins = self.photos.views.twin_of_each()
+        data = TrainingSet(inputs, self._labels_of_views(), categories, from_pixels, self._teacher_features(), twins)
         return SceneModule(model, data, seed=self.parts.seed, **self.method.training)
 
     def trained_decoder(self, model: SceneModel, sample: Tensor, tick: Tick) -> nn.Module:

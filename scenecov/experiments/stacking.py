@@ -11,6 +11,8 @@ from scenecov.experiments.fitting import Fitter
 from scenecov.experiments.settings import Method
 from scenecov.model import SceneModel
 
+# Any other key of `training` must be off, since a stack has the region loss alone.
+_FREE_TRAINING = "muon learning_rate weight_decay batch_size balance favour temperature features_rate jitter".split()
 # A stack has no use for any other value of these, nor for the Trainer's other arguments.
 _PLAIN_TRAINER = {
     "max_steps": -1,
@@ -30,8 +32,8 @@ def obstacle(fitter: Fitter, method: Method) -> str | None:
         return "it is not a context net on fixed features"
     if parts.start is not None or parts.teacher is not None:
         return "it has an init or a teacher"
-    if method.training.get("retrieval") or method.training.get("imitation"):
-        return "it has more than the region loss"
+    if unusual := [key for key, value in method.training.items() if value and key not in _FREE_TRAINING]:
+        return f"it sets training.{unusual[0]}"
     epochs, precision = trainer.pop("max_epochs", None), trainer.pop("precision", _PRECISIONS[0])
     if unusual := [key for key, value in trainer.items() if (key, value) not in _PLAIN_TRAINER.items()]:
         return f"it sets trainer.{unusual[0]}"

@@ -24,8 +24,8 @@ class _Loss(nn.Module):
         self.member = member
 
     def forward(self, inputs: Tensor, shares: Tensor) -> Tensor:
-        no_categories = torch.empty(0)
-        return self.member.training_step((no_categories, inputs, shares))
+        no_twins = no_categories = torch.empty(0)
+        return self.member.training_step((no_twins, no_categories, inputs, shares))
 
 
 class StackedModule(lightning.LightningModule):
@@ -52,7 +52,7 @@ class StackedModule(lightning.LightningModule):
         super().__init__()
         self.members, self.features, self.shares = list(members), features, shares
         self.epochs, self.graphed = epochs, graphed
-        self.losses = [_Loss(member).train() for member in members]
+        self.losses = [_Loss(member).to(features.device).train() for member in members]
         parameters, self.statistics = stack_module_state(list(self.losses))
         self.names, self.stacked = list(parameters), nn.ParameterList(parameters.values())
 
@@ -75,7 +75,9 @@ class StackedModule(lightning.LightningModule):
 
     def on_train_start(self) -> None:
         self.members[0].trainer = self.trainer
-        torch.manual_seed(self.members[0].seed)
+
+    def on_train_epoch_start(self) -> None:
+        self.members[0].on_train_epoch_start()  # it seeds dropout
 
     def total_loss(self, draws: Tensor, *parameters: Tensor) -> Tensor:
         """The sum of the members' losses, whose gradient for each one's weights is that of its own loss."""

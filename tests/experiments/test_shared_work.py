@@ -40,7 +40,7 @@ def test_stacked_folds_end_as_they_do_in_turn(scenes, tmp_path, monkeypatch, dev
         ("trainer=ddp", "trainer.devices"),
         ("+trainer.gradient_clip_val=1", "trainer.gradient_clip_val"),  # the norm would be that of all folds
         ("trainer.precision=16-mixed", "16-mixed"),
-        ("training.retrieval=1", "region loss"),
+        ("training.retrieval=1", "training.retrieval"),
     ],
 )
 def test_what_a_stack_cannot_do_is_left_to_single_folds(setting, reason, scenes):

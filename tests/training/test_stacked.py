@@ -45,6 +45,16 @@ def test_each_member_ends_as_it_would_alone(muon, device):
         torch.testing.assert_close(stacked.state_dict(), alone.state_dict(), atol=1e-5, rtol=0)
 
 
+def test_dropout_works_as_it_does_alone_and_apart_for_each_member():
+    features, shares = photo_set(dtype=torch.float64)
+    alone, single, *twins = (member(features, shares, FOLDS[0], dropout=0.3) for _ in range(4))
+    train(alone, max_epochs=2)
+    for members in ([single], twins):
+        train(StackedModule(members, [FOLDS[0]] * len(members), features, shares, 2), max_epochs=2)
+    torch.testing.assert_close(single.state_dict(), alone.state_dict(), atol=1e-5, rtol=0)
+    assert (twins[0].model.classifier.head.weight - twins[1].model.classifier.head.weight).abs().max() > 1e-3
+
+
 def test_a_member_learns_nothing_from_the_photos_of_the_others():
     features, shares = photo_set()
     before = trained_stack(features, shares, muon=True, dropout=0.1)
