@@ -39,6 +39,9 @@ gpu-check: .venv/developing  ## everything that needs an NVIDIA GPU
 	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no CUDA GPU'"
 	$(BIN)/python -m pytest
 	$(BIN)/python -m scenecov.train +experiment=cov_svm device=cuda search.backend=faiss
+	$(BIN)/python -m scenecov.train +experiment=cov_svm device=cuda stacked=true cuda_graph=false $(ARGS)
+	$(BIN)/python -m scenecov.train +experiment=cov_svm device=cuda stacked=true $(ARGS)
+	$(BIN)/python -m scenecov.train +experiment=cov_accurate device=cuda stacked=true $(ARGS)
 	$(BIN)/python -m scenecov.benchmark full=true device=cuda
 
 .venv/developing: EXTRAS = [dev,gpu,ray]

@@ -56,7 +56,7 @@ class CrossValidation:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
         waiting = [fold for fold in self.numbers if self._unscored(folder.path, fold)]
         self._share_searches(folder, waiting)
-        if self.plan.settings["stacked"]:
+        if self.plan.settings.get("stacked"):
             self._train_stacked()
         if waiting and side_by_side.suits(self.plan):
             self._score_side_by_side(folder, waiting)
@@ -74,7 +74,10 @@ class CrossValidation:
     def _hold_features(self) -> None:
         """Keep those of the first row that trains by gradients on the device, so that no fold reads them again."""
         method = next(filter(self.fitter.trains_by_gradients, self.plan.methods), None)
-        if method is not None and is_fixed(features := self.plan.parts.features(method)):
+        if method is None:
+            return
+        features = self.plan.parts.features(method)
+        if is_fixed(features) and self.fitter.store.held(features) is None:
             with progress("Features") as tick:
                 self.fitter.store.hold(features, self.fitter.memory, tick)
 
@@ -92,7 +95,7 @@ class CrossValidation:
         final = self._final_photos()
         if self._saved_method() in methods and not torch.equal(final, trainings[0]):
             trainings.append(final)
-        graphed = self.plan.settings["cuda_graph"] and self.plan.parts.device.type == "cuda"
+        graphed = bool(self.plan.settings.get("cuda_graph")) and self.plan.parts.device.type == "cuda"
         self._hold_features()
         for method in {stage_key(method, final): method for method in methods}.values():
             if reason := stacking.obstacle(self.fitter, method):

@@ -73,10 +73,11 @@ class Fitter:
 
     def can_share_search(self, method: Method) -> bool:
         """Whether its folds all look for neighbours among the same regions, and there is room for those of all."""
-        if self.parts.start is not None or method.region_labels < 1:
+        classifier = self.parts.classifier(method)
+        if type(classifier) is not KNNClassifier or self.parts.start is not None or method.region_labels < 1:
             return False
-        features, classifier = self.parts.features(method), self.parts.classifier(method)
-        if type(classifier) is not KNNClassifier or not is_fixed(features):
+        features = self.parts.features(method)
+        if not is_fixed(features):
             return False
         sample = self.store.gather(features, torch.arange(1))
         self.parts.check_features(method, features, sample)

@@ -39,8 +39,8 @@ def obstacle(fitter: Fitter, method: Method) -> str | None:
         return f"it sets trainer.{unusual[0]}"
     if not isinstance(epochs, int) or epochs < 1 or precision not in _PRECISIONS:
         return f"it has trainer.max_epochs={epochs} and trainer.precision={precision}"
-    if fitter.store.held(parts.features(method)) is None:
-        return "its features are not held in memory"
+    if fitter.store.hold(parts.features(method), fitter.memory) is None:
+        return "its features do not fit in memory"
     return None
 
 

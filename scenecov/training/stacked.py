@@ -1,5 +1,6 @@
 """Several trainings of one architecture as one batched model, so that a GPU gets few large steps, not many small."""
 
+import gc
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -91,10 +92,14 @@ class StackedModule(lightning.LightningModule):
     def training_step(self, batch: int) -> Tensor:
         draws = self.draws[self.global_step]
         if self.graphed and self.global_step == 0:  # here, so that the graphs are made under the Trainer's autocast
-            weights = [parameter.detach().requires_grad_() for parameter in self.stacked]  # in the same memory
-            graph: Any = torch.cuda.make_graphed_callables(self.total_loss, (draws.clone(), *weights))
-            self._total_loss = graph
+            self._total_loss = self._captured(draws)
         return self._total_loss(draws, *self.stacked)
+
+    def _captured(self, draws: Tensor) -> Any:
+        """``total_loss`` as graphs. Each call copies its draws in, but the weights are read where they lie."""
+        gc.collect()  # an earlier stack's graphs must not be freed during the capture
+        weights = [parameter.detach().requires_grad_() for parameter in self.stacked]
+        return torch.cuda.make_graphed_callables(self.total_loss, (draws.clone(), *weights))
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         """A step is in proportion to the rate. So all take a full one, and each goes back as its schedule says."""
