@@ -1,8 +1,10 @@
 """Features of a photo set, each computed once: on disk if it is fixed, and for one fold if it is fitted."""
 
 import inspect
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,8 +16,10 @@ from scenecov.errors import InputError
 from scenecov.experiments.cache import Entry, Shelf
 from scenecov.experiments.fingerprint import digest, module_digest
 from scenecov.experiments.photo_set import PhotoSet
-from scenecov.features import Composite
+from scenecov.features import Composite, Encoder
 from scenecov.features.compose import photos_to_fit
+from scenecov.ops import frozen
+from scenecov.ops.devices import gains_from_bfloat16
 
 BATCH = 32
 
@@ -53,6 +57,7 @@ def _together(batches: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
 class FeatureStore:
     def __init__(self, photos: PhotoSet, device: torch.device) -> None:
         self.photos, self.device = photos, device
+        self._may_halve = gains_from_bfloat16(device) and os.environ.get("SCENECOV_PRECISION") != "float32"
         self._keys = WeakKeyDictionary[nn.Module, str]()
         self._shelves: dict[str, Shelf] = {}
         self._states: dict[str, dict[str, Any]] = {}
@@ -67,8 +72,13 @@ class FeatureStore:
     def key(self, feature: nn.Module) -> str:
         """A digest of ``feature`` as it was when first seen, before any fitting."""
         if feature not in self._keys:
-            self._keys[feature] = digest(module_digest(feature), self.photos.pixels_key)
+            halved = [self._in_bfloat16(part) for part in feature.modules() if isinstance(part, Encoder)]
+            self._keys[feature] = digest(module_digest(feature), self.photos.pixels_key, *halved)
         return self._keys[feature]
+
+    def _in_bfloat16(self, feature: nn.Module) -> bool:
+        """Whether it is a frozen encoder that is run as ``Predictor`` runs it on a CPU with bfloat16."""
+        return self._may_halve and isinstance(feature, Encoder) and is_fixed(feature)
 
     def trained(self, feature: nn.Module) -> None:
         """Note that gradient descent changed ``feature``, so that nothing known of it holds."""
@@ -197,4 +207,6 @@ class FeatureStore:
         if isinstance(feature, Composite):
             inputs = [self.get(part, photos, views) for part in feature.inputs()]
             return feature.combine(*inputs)
-        return feature(self.photos.pixels(photos, views, new=True).to(self.device))
+        pixels = self.photos.pixels(photos, views, new=True).to(self.device)
+        with frozen.running_in(torch.bfloat16) if self._in_bfloat16(feature) else nullcontext():
+            return feature(pixels)

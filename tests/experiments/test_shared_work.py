@@ -13,6 +13,7 @@ from scenecov.experiments.fitting import Fitter
 from scenecov.experiments.fold_trainer import FoldTrainer
 from scenecov.experiments.preparation import prepare
 from scenecov.experiments.shared_search import SharedSearch
+from scenecov.features import Encoder
 
 
 def quick(scenes, *more):
@@ -68,3 +69,14 @@ def test_folds_of_a_knn_search_once_for_the_same_figures(scenes, tmp_path, monke
     logits, asked = SharedSearch.logits, []
     monkeypatch.setattr(SharedSearch, "logits", lambda *arguments: asked.append(1) or logits(*arguments))
     assert experiment(tmp_path / "two", *settings, report=False)["rows"] == alone and asked
+
+
+def test_an_encoders_features_in_bfloat16_are_cached_apart(scenes, cpu_with_bfloat16, monkeypatch):
+    cpu, some = torch.device("cpu"), torch.arange(2)
+    photos = prepare(compose(*quick(scenes, "size=[80,80]")), cpu, speak=False).photos
+    encoder = Encoder("test_vit", size=80, pretrained=False)
+    exact = encoder(photos.pixels([0, 1], [0, 0]))
+    halved = FeatureStore(photos, cpu).gather(encoder, some)
+    assert halved.dtype == torch.float32 and 1e-5 < (halved - exact).norm() / exact.norm() < 2e-2
+    monkeypatch.setenv("SCENECOV_PRECISION", "float32")
+    torch.testing.assert_close(FeatureStore(photos, cpu).gather(encoder, some), exact)
