@@ -1,8 +1,10 @@
 """Features of a photo set, each computed once: on disk if it is fixed, and for one fold if it is fitted."""
 
 import inspect
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,8 +16,10 @@ from scenecov.errors import InputError
 from scenecov.experiments.cache import Entry, Shelf
 from scenecov.experiments.fingerprint import digest, module_digest
 from scenecov.experiments.photo_set import PhotoSet
-from scenecov.features import Composite
+from scenecov.features import Composite, Encoder
 from scenecov.features.compose import photos_to_fit
+from scenecov.ops import frozen
+from scenecov.ops.devices import gains_from_bfloat16
 
 BATCH = 32
 
@@ -35,6 +39,14 @@ def is_fixed(feature: nn.Module) -> bool:
     return not any(learns(step) for step in feature.modules()) and not is_trainable(feature)
 
 
+def has_room(sample: Tensor, count: int, memory: float) -> bool:
+    """Whether ``count`` features like ``sample`` fit in ``memory`` bytes, or in half of what is free on their GPU."""
+    if sample.is_cuda:
+        free, _ = torch.cuda.mem_get_info(sample.device)
+        memory = free / 2
+    return count * sample.nbytes <= memory
+
+
 def _together(batches: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
     """Join tensors, or tuples of tensors place by place."""
     if isinstance(batches[0], tuple):
@@ -45,6 +57,7 @@ def _together(batches: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
 class FeatureStore:
     def __init__(self, photos: PhotoSet, device: torch.device) -> None:
         self.photos, self.device = photos, device
+        self._may_halve = gains_from_bfloat16(device) and os.environ.get("SCENECOV_PRECISION") != "float32"
         self._keys = WeakKeyDictionary[nn.Module, str]()
         self._shelves: dict[str, Shelf] = {}
         self._states: dict[str, dict[str, Any]] = {}
@@ -59,8 +72,13 @@ class FeatureStore:
     def key(self, feature: nn.Module) -> str:
         """A digest of ``feature`` as it was when first seen, before any fitting."""
         if feature not in self._keys:
-            self._keys[feature] = digest(module_digest(feature), self.photos.pixels_key)
+            halved = [self._in_bfloat16(part) for part in feature.modules() if isinstance(part, Encoder)]
+            self._keys[feature] = digest(module_digest(feature), self.photos.pixels_key, *halved)
         return self._keys[feature]
+
+    def _in_bfloat16(self, feature: nn.Module) -> bool:
+        """Whether it is a frozen encoder that is run as ``Predictor`` runs it on a CPU with bfloat16."""
+        return self._may_halve and isinstance(feature, Encoder) and is_fixed(feature)
 
     def trained(self, feature: nn.Module) -> None:
         """Note that gradient descent changed ``feature``, so that nothing known of it holds."""
@@ -109,21 +127,25 @@ class FeatureStore:
     def gather(self, feature: nn.Module, photos: Tensor, view: int = 0) -> Any:
         return _together([values for _, values in self.batches(feature, photos, view)], torch.cat)
 
-    def every_view(self, feature: nn.Module, photos: Tensor, tick: Callable[[], None] = lambda: None) -> Tensor:
+    def every_view(self, feature: nn.Module, photos: Tensor, tick: Callable[[float], None]) -> Tensor:
         """``(views, photos, rows, cols, channels)``: channels last, as nets read them."""
         sample = self.gather(feature, photos[:1])[0].movedim(0, 2)
         stacked = sample.new_empty(self.photos.views.count, len(photos), *sample.shape)
         for view in range(len(stacked)):
             for places, values in self.batches(feature, photos, view):
                 stacked[view, places] = values.movedim(1, 3)
-                tick()
+                tick((view + int(places[-1] + 1) / len(photos)) / len(stacked))
         return stacked
 
-    def hold(self, feature: nn.Module, room: float) -> None:
-        """Keep a fixed feature's ``every_view`` of all photos for all folds, if it fits in ``room`` bytes."""
+    def hold(
+        self, feature: nn.Module, memory: float, tick: Callable[[float], None] = lambda done: None
+    ) -> Tensor | None:
+        """Keep a fixed feature's ``every_view`` of all photos for all folds, if there is room."""
         photos = torch.arange(len(self.photos))
-        if self.photos.views.count * len(photos) * self.gather(feature, photos[:1]).nbytes <= room:
-            self._held[feature] = self.every_view(feature, photos)
+        count = self.photos.views.count * len(photos)
+        if feature not in self._held and has_room(self.gather(feature, photos[:1]), count, memory):
+            self._held[feature] = self.every_view(feature, photos, tick)
+        return self.held(feature)
 
     def held(self, feature: nn.Module) -> Tensor | None:
         return self._held.get(feature)
@@ -140,6 +162,8 @@ class FeatureStore:
     @torch.no_grad()
     def get(self, feature: nn.Module, photos: Sequence[int], views: Sequence[int]) -> Any:
         """What ``feature`` gives for those views of those photos."""
+        if (held := self.held(feature)) is not None:
+            return held[list(views), list(photos)].movedim(3, 1).contiguous()
         kept = self._keeper(feature)
         if kept is None:
             return self._compute(feature, photos, views)
@@ -183,4 +207,6 @@ class FeatureStore:
         if isinstance(feature, Composite):
             inputs = [self.get(part, photos, views) for part in feature.inputs()]
             return feature.combine(*inputs)
-        return feature(self.photos.pixels(photos, views).to(self.device))
+        pixels = self.photos.pixels(photos, views, new=True).to(self.device)
+        with frozen.running_in(torch.bfloat16) if self._in_bfloat16(feature) else nullcontext():
+            return feature(pixels)

@@ -10,18 +10,25 @@ import torch
 from torch import Tensor, nn
 
 from scenecov import spec
-from scenecov.concepts import TextClassifier
+from scenecov.concepts import KNNClassifier, TextClassifier
 from scenecov.errors import InputError
 from scenecov.experiments import training_record
-from scenecov.experiments.feature_store import FeatureStore
+from scenecov.experiments.feature_store import FeatureStore, has_room, is_fixed
 from scenecov.experiments.fingerprint import digest, module_digest
 from scenecov.experiments.fold_trainer import FoldTrainer
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.photo_set import UNKNOWN
 from scenecov.experiments.settings import ANNOTATED, Method
+from scenecov.experiments.shared_search import SharedSearch, copies_needed
 from scenecov.model import Description, SceneModel
 
 _DESCRIBE_BATCH = 128
+
+
+def stage_key(method: Method, training: Tensor) -> str:
+    """A digest of all that decides the features, classifier and decoder that are fitted on those photos."""
+    how = method.training, method.trainer, method.region_labels
+    return digest(method.features, method.classifier, method.pooling, method.decoder, how, training.tolist())
 
 
 class Fitter:
@@ -33,12 +40,16 @@ class Fitter:
         self.folder = Path()  # for checkpoints and logs
         self.fold, self.training = "", torch.empty(0, dtype=torch.int64)
         self._stages: dict[str, SceneModel] = {}
+        self._vectors: dict[str, tuple[Tensor | None, Tensor]] = {}  # of the training photos, by the last stage
+        self._adopted: dict[str, nn.Module] = {}
+        self._searches: dict[str, SharedSearch] = {}  # by row
 
     def start_fold(self, name: str, training: Tensor) -> None:
         """Forget what was fitted, unless the photos are the same, as they are for the final model of a fixed split."""
         if not torch.equal(training, self.training):
             self.store.start_fold()
             self._stages.clear()
+            self._vectors.clear()
         self.fold, self.training = name, training
 
     def parts_digest(self, method: Method) -> list[str]:
@@ -52,6 +63,30 @@ class Fitter:
 
     def trains_by_gradients(self, method: Method) -> bool:
         return method.has_classifier and (bool(method.decoder) or not hasattr(self.parts.classifier(method), "fit"))
+
+    def trainer(self, method: Method, training: Tensor) -> FoldTrainer:
+        return FoldTrainer(self.parts, self.store, method, training, self.fold, self.folder, self.memory)
+
+    def adopt(self, method: Method, training: Tensor, classifier: nn.Module) -> None:
+        """Take a classifier that has been trained on those photos. It serves only a fold with the very same ones."""
+        self._adopted[stage_key(method, training)] = classifier
+
+    def can_share_search(self, method: Method) -> bool:
+        """Whether its folds all look for neighbours among the same regions, and there is room for those of all."""
+        classifier = self.parts.classifier(method)
+        if type(classifier) is not KNNClassifier or self.parts.start is not None or method.region_labels < 1:
+            return False
+        features = self.parts.features(method)
+        if not is_fixed(features):
+            return False
+        sample = self.store.gather(features, torch.arange(1))
+        self.parts.check_features(method, features, sample)
+        return has_room(sample, len(self.photos) * copies_needed(sample, classifier.k), self.memory)
+
+    def share_search(self, method: Method, tick: Callable[[float], None]) -> None:
+        classifier: Any = self.parts.classifier(method)
+        features = self.store.gather(self.parts.features(method), torch.arange(len(self.photos)))
+        self._searches[method.name] = SharedSearch(features, self.photos.labels(), classifier.k, tick)
 
     def _assemble(
         self, method: Method, features: nn.Module, classifier: nn.Module | None, decoder: nn.Module | None = None
@@ -79,8 +114,7 @@ class Fitter:
 
     def concept_stage(self, method: Method, tick: Callable[[float], None]) -> SceneModel:
         """A model whose features, classifier and decoder are fitted."""
-        training = method.training, method.trainer, method.region_labels
-        key = digest(method.features, method.classifier, method.pooling, method.decoder, training)
+        key = stage_key(method, self.training)
         if key not in self._stages:
             self._stages = {key: self._fit_concepts(method, tick)}  # a k-NN holds every region, so one is kept
             if method.has_classifier:
@@ -98,9 +132,11 @@ class Fitter:
         if model.classifier is None:
             return model
 
-        trainer = FoldTrainer(self.parts, self.store, method, self.training, self.fold, self.folder, self.memory)
+        trainer = self.trainer(method, self.training)
         share = 0.5 if method.decoder else 1.0  # of the progress bar
-        if isinstance(model.classifier, TextClassifier):
+        if (adopted := self._adopted.get(stage_key(method, self.training))) is not None:
+            model.classifier = adopted
+        elif isinstance(model.classifier, TextClassifier):
             model.classifier.fit()
         elif hasattr(model.classifier, "fit"):
             self._fit_classifier(model, trainer, sample)
@@ -137,11 +173,16 @@ class Fitter:
         """The training photos' COVs, and as much of their region features as the model's ``embed`` reads."""
         bare = SceneModel(model.features, model.classifier, model.pooling, model.concepts)
         embeds_every_region = model.embedding is None and model.pooling is None
+        key = digest(stage_key(method, self.training), embeds_every_region)
+        if key in self._vectors:
+            return self._vectors[key]
+        self._vectors.clear()
         covs, appearances = [], []
         for features, description in self._describe(bare, method, self.training, seen=True):
             covs.append(description.cov)
             appearances.append(features if embeds_every_region else features.mean((2, 3), keepdim=True))
-        return _joined(covs), torch.cat(appearances)
+        self._vectors[key] = _joined(covs), torch.cat(appearances)
+        return self._vectors[key]
 
     @torch.no_grad()
     def describe(self, model: SceneModel, method: Method, photos: Tensor) -> Description:
@@ -161,6 +202,8 @@ class Fitter:
             concept_map = None
             if method.classifier == ANNOTATED:
                 concept_map = self.photos.labels()[photos[places]].even().to(features.device)
+            elif (search := self._searches.get(method.name)) and isinstance(model.classifier, KNNClassifier):
+                concept_map = search.logits(model.classifier, self.training, features, photos[places]).softmax(1)
             elif seen and (logits := getattr(model.classifier, "training_logits", None)):
                 concept_map = logits(features, places).softmax(1)
             yield features, model.describe_features(features, concept_map)
@@ -170,7 +213,7 @@ class Fitter:
         classifier: Any = model.classifier
         if self.parts.teacher is not None:
             raise InputError(f"A teacher needs a classifier that trains by gradients, not {type(classifier).__name__}.")
-        if trainer.holds(sample, 2 * len(self.training)):
+        if has_room(sample, 2 * len(self.training), self.memory):
             features = self.store.gather(model.features, self.training)
         else:
             features = self.store.mapped(model.features, self.training)
