@@ -6,8 +6,10 @@ defaults:
   - override /embedding: joint
 
 name: ship_accurate
-training: {balance: 0.2}
-trainer: {max_epochs: 16}
+training:
+  steadiness: 0.5
+  favour: {sand: 1.5, field: 1.0, flowers: 1.0}  # rare, and so most often missed
+trainer: {max_epochs: 18}
 retrieval:
   scored: embedding
   floor: -0.6

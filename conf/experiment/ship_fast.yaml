@@ -6,5 +6,11 @@ defaults:
 
 name: ship_fast
 classifier: {width: 96, depth: 2, dropout: 0.05}
-training: {balance: 0.3, learning_rate: 5.0e-3, features_rate: 8.0e-4, weight_decay: 0.05, jitter: 0.7, imitation: 3.0}
+training:
+  features_rate: 8.0e-4
+  weight_decay: 0.05
+  jitter: 0.7
+  imitation: 3.0
+  steadiness: 0.0
+  favour: {sand: 1.0, foliage: 0.3}
 trainer: {max_epochs: 48}
