@@ -7,9 +7,9 @@ defaults:
 
 name: ship_accurate
 training:
-  steadiness: 0.5
-  favour: {sand: 1.5, field: 1.0, flowers: 1.0}  # rare, and so most often missed
-trainer: {max_epochs: 18}
+  steadiness: 1.0
+  favour: {sand: 0.5, field: 1.0, flowers: 1.0}  # rare, and so most often missed
+trainer: {max_epochs: 24}
 retrieval:
   scored: embedding
   floor: -0.6
