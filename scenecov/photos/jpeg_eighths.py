@@ -8,7 +8,7 @@ import io
 import math
 import struct
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +114,7 @@ def _lookups(tables: tuple[bytes, ...]) -> Any:
 def _progressive(content: bytes, coding: _Coding) -> NDArray[np.uint8] | None:
     """libjpeg decodes the file less the scans of detail. Empty ones stand in, or it would smooth what is left."""
     scans = list(islice(jpeg.scans(content, coding.data_start - len(coding.scan) - 4), _MOST_SCANS))
-    if not any(scan.finishes(coding.channels[0]) for scan in scans) or not content.startswith(jpeg.END, scans[-1].end):
+    if not _has_all_detail(scans, coding.channels) or not content.startswith(jpeg.END, scans[-1].end):
         return None
     plain = coding.channels[:1] if coding.luma_blocks == (2, 2) else coding.channels
     view, parts, kept_from = memoryview(content), list[bytes | memoryview](), 0
@@ -125,6 +125,12 @@ def _progressive(content: bytes, coding: _Coding) -> NDArray[np.uint8] | None:
     parts += [view[kept_from : scans[-1].end], *(_empty_scan(coding, channel) for channel in plain), jpeg.END]
     height, width = math.ceil(coding.height / 8), math.ceil(coding.width / 8)
     return simplejpeg.decode_jpeg(b"".join(parts), "RGB", min_height=height, min_width=width)
+
+
+def _has_all_detail(scans: list[jpeg.Scan], channels: bytes) -> bool:
+    """Where some is missing, libjpeg smooths the picture, even at an eighth."""
+    finished = {(scan.channel, number) for scan in scans if scan.lowest_bit == 0 for number in scan.coefficients}
+    return finished.issuperset(product(channels, range(1, 64)))
 
 
 def _empty_scan(coding: _Coding, channel: int) -> bytes:

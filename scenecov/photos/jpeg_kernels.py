@@ -18,6 +18,7 @@ from scenecov.jit import Array, jit, unsigned
 _SHORT, _PASSED = 10, 13  # bits that are looked up at once: for one code, and to pass over several
 _LONGEST = 16  # bits of a code
 _BLOCK_BYTES = 256  # no block is longer: 64 codes, each with up to 15 bits of value
+_TOO_LARGE = 2**11  # for a coefficient of any picture. From there on, libjpeg's sums can overflow.
 _SIXTEEN_ZEROS, _DONE = 0xF0, 128  # a symbol; and a step that takes any block past its end
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)  # of eight bytes
 _FIRST_RESTART, _END = 0xD0, 0xD9  # markers
@@ -144,7 +145,7 @@ def _decode_blocks(
                 at, symbol, change = _coefficient(data, tables, at, channel)
                 firsts[channel] += change
                 first = firsts[channel] * quantisers[channel, 0]
-                if symbol > 11 or abs(first) >= 2**11 or at > 8 * ends[part]:
+                if symbol > 11 or abs(first) >= _TOO_LARGE or at > 8 * ends[part]:
                     return False
                 if channel and down == across == 2:
                     at = _sum_halves(data, tables, at, channel, first, quantisers, halves)
@@ -220,7 +221,10 @@ def _sum_halves(
         if place <= 64:
             number = unsigned(place - 1)
             row, column = unsigned(_ZIGZAG[number, 0]), unsigned(_ZIGZAG[number, 1])
-            part = value * quantisers[unsigned(channel), number] * _HALF_SUMS[row]
+            value *= quantisers[unsigned(channel), number]
+            if abs(value) >= _TOO_LARGE:
+                return _lost(data)
+            part = value * _HALF_SUMS[row]
             halves[0, column] += part
             halves[1, column] += -part if row else part
     return at

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from scenecov import read_image
-from scenecov.photos import jpeg_eighths, jpeg_format
+from scenecov.photos import jpeg_eighths, jpeg_format, jpeg_segments
 
 
 def jpeg(size=(203, 117), mode="RGB", **options):
@@ -49,6 +49,20 @@ def test_other_kinds_and_cut_files_are_left_to_libjpeg():
         others += [whole[:-2], whole[:-900]]
     others += [jpeg()[:-900] + b"\xff\xd9", jpeg(restart_marker_rows=1).replace(b"\xff\xd1", b"\xff\xd2")]
     assert [jpeg_eighths.decode(content) for content in others] == [None] * len(others)
+
+
+def test_colour_that_would_overflow_in_libjpeg_is_left_to_it():
+    content = jpeg(quality=100, subsampling="4:2:0")
+    ones = b"\xff\xdb\x00\x43\x01" + b"\x01" * 64
+    assert jpeg_eighths.decode(content.replace(ones, ones[:6] + b"\xff" * 63)) is None
+
+
+def test_a_file_that_lacks_a_channels_detail_is_left_to_libjpeg_which_smooths_it():
+    content = jpeg(progressive=True, subsampling="4:4:4")
+    for scan in reversed(list(jpeg_segments.scans(content, content.index(b"\xff\xda")))):
+        if scan.channel == 2:
+            content = content[: scan.start] + content[scan.end :]
+    assert jpeg_eighths.decode(content) is None
 
 
 @pytest.mark.parametrize("options", [{}, {"restart_marker_blocks": 3, "subsampling": "4:2:2"}])
