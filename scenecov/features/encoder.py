@@ -52,8 +52,10 @@ class Encoder(Uncast):
         self.name, self.size, self.grid, self.middle = name, size, grid, middle
         self.finetune, self.pretrained, self.stored = finetune, pretrained, stored
         self.network, self.revision = _create(name.removeprefix("timm/"), size, pretrained, revision)
-        if middle is not None and middle not in range(stages := len(self.network.feature_info)):
-            raise InputError(f"middle must be from 0 to {stages - 1} for {name}, got {middle!r}.")
+        if middle is not None:
+            stages = len(self.network.feature_info)
+            if isinstance(middle, bool) or middle not in range(stages):
+                raise InputError(f"middle must be from 0 to {stages - 1} for {name}, got {middle!r}.")
         replace_linear_layers(self.network)
         self._has_half_blocks = allow_half_blocks(self.network)
         for key in ("mean", "std"):

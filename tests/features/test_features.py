@@ -159,5 +159,6 @@ def test_a_middle_map_follows_the_last_one(name):
     encoder.middle = None
     expected = torch.cat([encoder(images), torch.nn.functional.adaptive_avg_pool2d(standard.movedim(3, 1), 10)], 1)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
-    with pytest.raises(InputError, match="middle must be from 0 to"):
-        Encoder(name, 160, pretrained=False, middle=99)
+    for wrong in (99, True):
+        with pytest.raises(InputError, match="middle must be from 0 to"):
+            Encoder(name, 160, pretrained=False, middle=wrong)
