@@ -6,17 +6,31 @@ from typing import Any, NamedTuple
 
 import torch
 from hydra.utils import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf, open_dict
 from torch import Tensor
 
 from scenecov.data import Dataset, Views
 from scenecov.data.locations import cache_folder
 from scenecov.errors import InputError
+from scenecov.experiments.launch import CONF
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.photo_set import PhotoSet
-from scenecov.experiments.settings import Layout, Method, layout_of, methods_for, methods_of, plain
+from scenecov.experiments.settings import (
+    Layout,
+    Method,
+    check_losses,
+    check_switches,
+    layout_of,
+    methods_for,
+    methods_of,
+    plain,
+    views_of,
+)
 from scenecov.model import SceneModel, load
 from scenecov.terminal import progress, say
+
+# Settings that the config.yaml of an older run lacks.
+_NEWER = "grid label_grid concepts decoder teacher pixel_metrics side_by_side stacked cuda_graph".split()
 
 
 class Plan(NamedTuple):
@@ -29,9 +43,11 @@ class Plan(NamedTuple):
 
 def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
     """What the model in ``init`` or the photos decide is written into ``config``, so that its other keys follow."""
+    _add_newer_settings(config)
     start = _starting_model(config)
     settings = plain(config)
-    layout = layout_of(settings)
+    check_switches(settings)
+    layout, views = layout_of(settings), views_of(settings)
     dataset = _with_concepts(instantiate(config.data, _convert_="all"), settings.get("concepts"))
     if start is not None:
         _check_concepts(start, "init", dataset)
@@ -40,9 +56,10 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
     asked_grey = config.grey
     config.grey = bool(asked_grey)  # until the photos are seen; no grid depends on it
     for method in methods_of(plain(config)):
+        check_losses(method, dataset.concepts, views)
         parts.try_features(method)
 
-    photos = _open_photos(dataset, layout, settings, speak)
+    photos = _open_photos(dataset, layout, views, settings, speak)
     config.grey = photos.grey if asked_grey is None else asked_grey
     try:
         folds = photos.split(config.folds, config.split_seed, config.validation, parts.trained_on)
@@ -52,6 +69,12 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
                 say(notice, "yellow")
     settings = plain(config)
     return Plan(settings, methods_for(photos, methods_of(settings)), parts, photos, folds)
+
+
+def _add_newer_settings(config: DictConfig) -> None:
+    defaults: Any = OmegaConf.to_container(OmegaConf.load(CONF / "train.yaml"))
+    with open_dict(config):
+        config.update({key: defaults[key] for key in _NEWER if key not in config})
 
 
 def _with_concepts(dataset: Dataset, concepts: object) -> Dataset:
@@ -93,7 +116,7 @@ def _check_concepts(model: SceneModel, key: str, dataset: Dataset) -> None:
         )
 
 
-def _open_photos(dataset: Dataset, layout: Layout, settings: dict[str, Any], speak: bool) -> PhotoSet:
+def _open_photos(dataset: Dataset, layout: Layout, views: Views, settings: dict[str, Any], speak: bool) -> PhotoSet:
     cache = Path(str(settings["cache_dir"])).expanduser() if settings["cache_dir"] else cache_folder()
     with progress("Opening photos", speak) as tick:
-        return PhotoSet(dataset, layout.size, Views(**settings["views"]), cache, tick, layout.label_grid)
+        return PhotoSet(dataset, layout.size, views, cache, tick, layout.label_grid)

@@ -1,6 +1,8 @@
 """From a Hydra config to a run's size and grid, and the methods that it compares."""
 
 import inspect
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -8,6 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from scenecov import spec
 from scenecov.concepts import TextClassifier
+from scenecov.data import Views
 from scenecov.errors import InputError, choices, listing, require_positive
 from scenecov.experiments.photo_set import PhotoSet
 from scenecov.ops.images import MIN_SIDE
@@ -90,6 +93,34 @@ def _grid(settings: dict[str, Any], key: str, size: tuple[int, int]) -> tuple[in
     return rows, cols
 
 
+def views_of(settings: dict[str, Any]) -> Views:
+    _check_keys("views", settings["views"], [field.name for field in fields(Views)])
+    _check_switch("views.twins", settings["views"].get("twins"))
+    return Views(**settings["views"])
+
+
+def check_switches(settings: dict[str, Any]) -> None:
+    for key in ("side_by_side", "stacked", "cuda_graph"):
+        _check_switch(key, settings.get(key))
+
+
+def _check_switch(key: str, value: object) -> None:
+    """Hydra reads "no" and "off" as words, and any word would count as true."""
+    if value not in (True, False, None):
+        raise InputError(f"{key} must be true or false, got {value!r}.")
+
+
+def check_losses(method: Method, concepts: Sequence[str], views: Views) -> None:
+    """Training would refuse these too, but only once every photo's features are worked out."""
+    if not method.has_classifier:
+        return
+    from scenecov.training.module import favour_by_concept, require_twins
+
+    if concepts:  # data with none has no region labels, which is said once its photos are seen
+        favour_by_concept(method.training.get("favour", {}), concepts)
+    require_twins(method.training.get("steadiness", 0), views.twin_of_each())
+
+
 def methods_of(settings: dict[str, Any]) -> list[Method]:
     """The rows that the settings ask for, whatever the data."""
     rows = {str(name): row or {} for name, row in (settings["rows"] or {}).items()}
@@ -164,7 +195,7 @@ def _check_numbers(group: str, training: dict[str, Any]) -> None:
             if not isinstance(value, dict):
                 raise InputError(f"{group}.favour gives a number for some concepts, as in {{sand: 1}}; got {value!r}.")
             _check_numbers(f"{group}.favour", value)
-        elif not isinstance(value, int | float):
+        elif not isinstance(value, int | float) or not math.isfinite(value):
             raise InputError(f"{group}.{key} must be a number, got {value!r}.")
 
 

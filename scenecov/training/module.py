@@ -58,8 +58,7 @@ class SceneModule(PhotoModule):
         steadiness: float = 0.0,
         favour: Mapping[str, float] | None = None,
     ) -> None:
-        if steadiness and (data.twins is None or (data.twins < 0).all()):
-            raise InputError("training.steadiness needs views.twins=true.")
+        require_twins(steadiness, data.twins)
         useful = data.labels[0].shares.flatten(1).any(1).cpu()  # a photo with region labels
         if retrieval > 0:
             useful |= data.categories.cpu() >= 0
@@ -75,7 +74,7 @@ class SceneModule(PhotoModule):
         amounts = self.shares[0].sum((0, 2, 3))
         self.register_buffer("weights", (amounts + 1e-3 * amounts.sum() + 1e-9) ** -balance, persistent=False)
         self.register_buffer("allowed", data.labels[0].allowed, persistent=False)
-        self.register_buffer("favour", _by_concept(favour or {}, model.concepts), persistent=False)
+        self.register_buffer("favour", favour_by_concept(favour or {}, model.concepts), persistent=False)
 
     def _projection(self) -> nn.Linear:
         classifier: Any = self.model.classifier
@@ -146,7 +145,14 @@ class SceneModule(PhotoModule):
         return [*groups, {"params": features, "lr": self.features_rate}]
 
 
-def _by_concept(favour: Mapping[str, float], concepts: Sequence[str]) -> Tensor:
+def require_twins(steadiness: float, twins: Tensor | None) -> None:
+    if steadiness < 0:
+        raise InputError(f"training.steadiness is a weight of 0 or more, got {steadiness!r}.")
+    if steadiness and (twins is None or (twins < 0).all()):
+        raise InputError("training.steadiness needs views.twins=true.")
+
+
+def favour_by_concept(favour: Mapping[str, float], concepts: Sequence[str]) -> Tensor:
     """``(concepts, 1, 1)``, with 0 for those that are not named."""
     for name in favour:
         if name not in concepts:

@@ -97,9 +97,16 @@ def test_a_teacher_that_does_not_fit_is_refused(data, teacher, tmp_path, change,
         ("grid=[1,1]", "two or more regions"),
         ("training.batch_size=0", "batch_size must be"),
         ("training=null", "group of settings"),
+        ("+training.favour.skye=1", "'skye', which is not a concept"),
+        ("+training.favour.sky=nan", "must be a number"),
+        ("training.steadiness=1", "needs views.twins"),
+        ("training.steadiness=-1", "0 or more"),
+        ("+views.twin=true", "Did you mean twins"),
+        ("views.twins=off", "true or false"),
+        ("stacked=no", "true or false"),
     ],
 )
-def test_a_mistake_in_a_decoders_settings_is_found_before_any_training(data, tmp_path, change, message):
+def test_a_mistake_in_the_settings_is_found_before_any_training(data, tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         experiment(tmp_path / "run", *data, *DECODER, change)
     assert not (tmp_path / "run").exists()
