@@ -192,7 +192,8 @@ class Library:
         with self._finder.view() as snapshot:
             places = places_named(self.store, _several(folder))
             filters = Filters(places, after, before)
-            request = Request(self.store, snapshot, words or "", self._painting(layout, layout_grid), filters)
+            painting = self._painting(layout, layout_grid or snapshot.model.grid)
+            request = Request(self.store, snapshot, words or "", painting, filters)
             target = Target.of([self.embedding(photo) for photo in liked], [self.embedding(photo) for photo in unliked])
             numbers = [self._finder.number(photo) for photo in unliked if not isinstance(photo, np.ndarray)]
             ranking = partial(request.run, target, [number for number in numbers if number], expand=expand)

@@ -21,8 +21,8 @@ from scenecov.words.stored import Segments
 _AT_ONCE = 20_000  # made-up photos
 _EXAMPLES, _WANTED = 16, 20
 _SEARCH_NOTE = (
-    "The index holds the photos, and made-up rows that blend them. faiss gives only row numbers, while a search also "
-    f"reads the paths, times and shares of the {_WANTED} photos found."
+    "The index holds the photos, and made-up rows that blend them. Behind faiss, one SQLite query reads the paths and "
+    f"times of the {_WANTED} photos found, as in a search. Beside our ranking alone, it gives only row numbers."
 )
 
 
@@ -75,20 +75,23 @@ def search_cases(library: Library) -> Iterator[Case]:
     @cache
     def faiss(build: str) -> Work:
         find = getattr(peer(), build)(np.concatenate([segment["vectors"] for segment in segments]), _WANTED)
-        return lambda: [find(point[None])[0] for point in points]
+        return lambda: [ids[find(point[None])[0]] for point in points]
+
+    def faiss_and_rows(build: str) -> Work:
+        find, model = faiss(build), library.model_info()
+        return lambda: [library.store.photos.described(model, photos.tolist()) for photos in find()]
 
     def recall(number_of: Callable[[Any], int | None], ours: Any, theirs: Any) -> Verdict:
         pairs = zip(ours, theirs, strict=True)
-        shared = sum(len(set(map(number_of, found)) & set(ids[places].tolist())) for found, places in pairs)
+        shared = sum(len(set(map(number_of, found)) & set(photos)) for found, photos in pairs)
         share = shared / (_WANTED * len(examples))
         return share >= 0.95, f"recall {share:.3f}"
 
-    peers: Peers = {
-        "faiss, flat": partial(faiss, "faiss_search"),
-        "faiss, 8 bits": partial(faiss, "faiss_8_bit_search"),
-    }
+    builds = {"faiss, flat": "faiss_search", "faiss, 8 bits": "faiss_8_bit_search"}
+    peers: Peers = {f"{name} + SQLite": partial(faiss_and_rows, build) for name, build in builds.items()}
     of_matches = partial(recall, lambda match: library.store.photos.number(match.id))
     yield Case(f"by example, {title}", len(examples), by_example, peers, of_matches, "queries", note=_SEARCH_NOTE)
+    peers = {name: partial(faiss, build) for name, build in builds.items()}
     of_hits = partial(recall, lambda hit: int(hit.segment["ids"][hit.place]))
     yield Case(f"its ranking alone, {title}", len(examples), ranking_alone, peers, of_hits, "queries")
     queries = {"amounts": "mountains with lots of foliage, no rocks", "places": "sky at the top, water on the left"}

@@ -9,7 +9,7 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 import scenecov
-from scenecov.library.search.codes import code_products
+from scenecov.library.search.codes import best_by_codes
 from scenecov.photos.batches import read_batches
 from scenecov.timing import backbone_peers, loaders, peers
 from scenecov.timing.measure import close
@@ -64,7 +64,19 @@ def test_our_8_bit_products_are_numpys(width, scale):
     codes, weights = random.integers(-127, 128, (width, 300), np.int8), scale * random.random(width, np.float32)
     codes[:, 0] = 127  # the largest sum
     exact = weights.astype(np.float64) @ codes
-    assert np.abs(code_products(codes, weights) - exact).max() <= 1e-4 * exact[0]
+    _, products = best_by_codes(codes, weights, np.zeros(300, np.float32), 1, np.ones(300, bool), 300)
+    assert np.abs(products - exact).max() <= 1e-4 * exact[0]
+
+
+@pytest.mark.parametrize(("sign", "most", "share"), [(1, 50, 1.0), (-1, 1, 0.5), (1, 10**9, 0.01), (1, 5, 0.0)])
+def test_the_best_by_codes_are_those_of_a_stable_sort(sign, most, share):
+    random = np.random.default_rng(0)
+    codes, costs = random.integers(-3, 4, (5, 20_000), np.int8), random.integers(9, size=20_000).astype(np.float32)
+    weights, allowed = np.array([2**15 - 1, 2, -1, 5, 0], np.float32), random.random(20_000) < share  # exact, and tied
+    exact, candidates = sign * (weights @ codes - costs), np.flatnonzero(allowed)
+    places, scores = best_by_codes(codes, weights, costs, sign, allowed, most)
+    found = places[np.argsort(-scores, kind="stable")[:most]]
+    assert np.array_equal(found, candidates[np.argsort(-exact[candidates], kind="stable")[:most]])
 
 
 def test_faisss_8_bit_index_finds_the_exact_neighbours():

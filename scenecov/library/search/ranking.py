@@ -30,17 +30,18 @@ class Target(NamedTuple):
             return Target(rocchio(like, unlike))
         return Target(np.mean(unlike, 0), -1) if unlike else None
 
-    def rough(self, segment: Segment, coded: bool) -> Array:
+    def rough(self, segment: Segment) -> Array:
         """Higher is better."""
-        if not coded:
-            return -self.sign * squared_distances(segment, self.point)
-        from scenecov.library.search.codes import code_products
+        return -self.sign * squared_distances(segment, self.point)
+
+    def best_by_codes(self, segment: Segment, allowed: Array, most: int) -> tuple[Array, Array]:
+        """The places of the best photos, and their ``rough`` scores as far as the codes tell."""
+        from scenecov.library.search.codes import best_by_codes
 
         offset = (self.point - segment["middle"]).astype(np.float32)
-        scores = code_products(segment["codes"], 2 * offset * segment["step"])
-        scores -= segment["squares"]
-        scores -= offset @ offset
-        return scores if self.sign > 0 else -scores
+        weights = 2 * offset * segment["step"]
+        places, scores = best_by_codes(segment["codes"], weights, segment["squares"], self.sign, allowed, most)
+        return places, scores - self.sign * (offset @ offset)
 
     def exact(self, vectors: Array) -> Array:
         """From 0 to 1."""
@@ -93,17 +94,21 @@ def _by_example(segments: Sequence[Segment], allowed: Sequence[Array], target: T
     def scan(numbers: Array) -> _Leaders:
         found = _Leaders(most)
         for number in numbers:
-            found.offer(number, target.rough(segments[number], coded), allowed[number])
+            if coded:
+                places, scores = target.best_by_codes(segments[number], allowed[number], most)
+                found.take(scores, np.full(len(places), number), places)
+            else:
+                found.offer(number, target.rough(segments[number]), allowed[number])
         return found
 
     searched = np.flatnonzero([mask.any() for mask in allowed])
-    threads = min(os.cpu_count() or 1, _SCANNERS, len(searched) // 2) if coded else 1
+    threads = min(os.cpu_count() or 1, _SCANNERS, len(searched)) if coded else 1
     first, *others = np.array_split(searched, max(1, threads))
     later = _scanners(os.getpid()).map(scan, others)
     leaders = scan(first)
     for found in later:
         leaders.take(found.scores, found.segments, found.places)
-    for number in np.unique(leaders.segments):
+    for number in set(leaders.segments.tolist()):
         own = leaders.segments == number
         leaders.scores[own] = target.exact(segments[number]["vectors"][leaders.places[own]])
     return leaders
@@ -137,7 +142,8 @@ def rank(
     total = sum(int(np.count_nonzero(mask)) for mask in masks)
     order = np.lexsort((leaders.places, leaders.segments, -leaders.scores))[:count]
     shown = leaders.scores.clip(0, 1) if condition or target else np.ones_like(leaders.scores)
-    return [Hit(segments[leaders.segments[n]], int(leaders.places[n]), float(shown[n])) for n in order], total
+    best = zip(leaders.segments[order].tolist(), leaders.places[order].tolist(), shown[order].tolist(), strict=True)
+    return [Hit(segments[number], place, score) for number, place, score in best], total
 
 
 def single(segment: Segment, place: int) -> Segment:

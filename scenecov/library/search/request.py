@@ -171,17 +171,17 @@ class Request:
         return Matches(self._match(hit, stored[photo]) for hit, photo in pairs if photo in stored)
 
     def _match(self, hit: Hit, stored: StoredPhoto) -> Match:
-        one, model = single(hit.segment, hit.place), self.snapshot.model
-        category = int(one["category"][0])
+        segment, place, model = hit.segment, hit.place, self.snapshot.model
+        category = int(segment["category"][place])
         return Match(
             id=stored.digest,
             path=self._path_to_show(stored.paths),
             paths=stored.paths,
             score=hit.score,
             category=model.categories[category] if category >= 0 else None,
-            concepts=dict(zip(model.concepts, one["shares"][:, 0].tolist(), strict=True)),
+            concepts=dict(zip(model.concepts, segment["shares"][:, place].tolist(), strict=True)),
             taken=stored.taken,
-            reasons=self.everything.reasons(one) if self.everything else [],
+            reasons=self.everything.reasons(single(segment, place)) if self.everything else [],
             size=stored.size,
             painted=stored.painted,
             from_thumbnail=stored.made_from == THUMBNAIL,
