@@ -9,6 +9,7 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from scenecov.ops.images import resize
 from scenecov.ops.products import exact_product_dtype, full_precision
@@ -16,6 +17,7 @@ from scenecov.ops.products import exact_product_dtype, full_precision
 DRAFT_SIDE = 64  # cells along a draft of a mask
 _FLATNESS = 1e-3  # a variance of colour, in [0, 1], below which a window counts as flat
 _CPU_STRIP, _GPU_STRIP = 2**17, 2**24  # shares worked on at once: for a core's cache, and for few launches
+_MOST_RECORDED = 2**24  # shares. A gradient needs four times their memory, so for more it does the work again
 
 
 def follow_edges(shares: Tensor, photos: Tensor, radius: int = 1) -> Tensor:
@@ -23,6 +25,9 @@ def follow_edges(shares: Tensor, photos: Tensor, radius: int = 1) -> Tensor:
 
     Within ``radius`` cells, each share is fitted as a linear function of colour, which every pixel then evaluates.
     """
+    is_large = math.prod([*shares.shape[:2], *photos.shape[2:]]) > _MOST_RECORDED
+    if shares.requires_grad and is_large:
+        return checkpoint(_guided, shares, photos, (radius, radius), use_reentrant=False, preserve_rng_state=False)
     return _guided(shares, photos, (radius, radius))
 
 

@@ -46,6 +46,17 @@ def test_follow_edges_is_the_fast_guided_filter(size, strip, photos, device, mon
     torch.testing.assert_close(found.cpu(), expected, atol=2e-4, rtol=0)
 
 
+def test_a_large_result_holds_no_memory_for_a_gradient_yet_gives_the_same_one(monkeypatch):
+    shares, images = torch.randn(2, 4, 6, 6).softmax(1).requires_grad_(), noise(2, 3, 50, 70)
+    (expected,) = torch.autograd.grad(edges.follow_edges(shares, images)[:, 0].square().sum(), shares)
+    monkeypatch.setattr(edges, "_MOST_RECORDED", 1000)
+    held = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda saved: held.append(saved) or saved, lambda saved: saved):
+        found = edges.follow_edges(shares, images)
+    assert sum(saved.nbytes for saved in held) <= shares.nbytes + images.nbytes
+    torch.testing.assert_close(torch.autograd.grad(found[:, 0].square().sum(), shares)[0], expected)
+
+
 @pytest.mark.parametrize("grid", [(10, 10), (1, 1), (3, 40)])
 def test_shares_have_the_inputs_shape_and_sum_to_one(grid):
     model, images = tiny_model(grid), noise(2, 3, 45, 70)
