@@ -5,7 +5,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,13 +18,14 @@ from scenecov.atomic import whole_file
 from scenecov.concepts import picture
 from scenecov.data.interest import RegionOfInterest
 from scenecov.errors import InputError
+from scenecov.model import Description
 from scenecov.ops.images import MIN_SIDE, resize
 from scenecov.photos.batches import read_image
 from scenecov.photos.files import PhotoError
-from scenecov.photos.reader import Photo
+from scenecov.photos.reader import Batch, Photo, Reader
 from scenecov.photos.small_copies import as_picture
 from scenecov.photos.walking import walk_photos
-from scenecov.predictor import Predictor
+from scenecov.predictor import Described, Outputs, Predictor
 
 _SEGMENTED_PIXELS = 1_000_000  # a larger photo is segmented at this size
 
@@ -60,7 +61,7 @@ def describe_files(
         if not found:
             yield PhotoError(path, "there are no photos in this folder")
         files += found
-    for batch in predictor.files(files):
+    for batch, kept in _described(predictor, files, keep=bool(overlays or region)):
         yield from (photo.problem for photo in batch.photos if photo.problem)
         description, photos = batch.description, [photo for photo in batch.photos if photo.decoded]
         scores = description.category_scores
@@ -70,7 +71,8 @@ def describe_files(
             shares = concept_map.mean((1, 2)).tolist()
             try:
                 if overlays or region:
-                    shares = _look_at_pixels(predictor, photo, shares, overlays, region)
+                    own_rows = [rows[place : place + 1] for rows in kept]
+                    shares = _look_at_pixels(predictor, photo, own_rows, shares, overlays, region)
             except PhotoError as error:
                 yield error
                 continue
@@ -80,6 +82,19 @@ def describe_files(
             yield PhotoReport(photo.path, categories[place], concepts, top, own)
 
 
+def _described(predictor: Predictor, files: list[Path], keep: bool) -> Iterator[tuple[Described, list[Tensor]]]:
+    """``predictor.files``. With ``keep``, each batch comes with what ``_segment`` needs, so the model looks once."""
+    if not keep:
+        return ((batch, []) for batch in predictor.files(files))
+    model = predictor.model
+
+    def describe(batch: Batch) -> tuple[Described, list[Tensor]]:
+        found: Any = predictor.run(model.describe_and_keep, batch.pixels)
+        return Described(batch.photos, Description(*found[:4])), [batch.pixels, *found[4:]]
+
+    return Reader(model.size, predictor.device, grid=model.grid).map(describe, files, predictor.batch_size)
+
+
 def _photos_in(folder: Path, region: RegionOfInterest | None) -> list[Path]:
     """A mask that lies among the photos is not one of them."""
     found = [Path(listed.entry.path) for listed in walk_photos(folder)]
@@ -87,7 +102,12 @@ def _photos_in(folder: Path, region: RegionOfInterest | None) -> list[Path]:
 
 
 def _look_at_pixels(
-    predictor: Predictor, photo: Photo, shares: list[float], overlays: Path | None, region: RegionOfInterest | None
+    predictor: Predictor,
+    photo: Photo,
+    kept: Sequence[Tensor],
+    shares: list[float],
+    overlays: Path | None,
+    region: RegionOfInterest | None,
 ) -> list[float]:
     """Segment a photo, draw it if that is asked for, and return its shares: those in ``region``, if there is one."""
     assert photo.size is not None
@@ -95,7 +115,7 @@ def _look_at_pixels(
     height, width = (max(MIN_SIDE, round(side * shrink)) for side in photo.size)
     weights = None if region is None else region.weights(photo.path, photo.size, (height, width))
     images = resize(read_image(photo.path, (height, width))[None], (height, width))
-    segmented = _segment(predictor, images)
+    segmented = _segment(predictor, images, kept)
     if weights is not None:
         shares = ((segmented * weights).sum((1, 2)) / weights.sum()).tolist()
     if overlays:
@@ -107,8 +127,11 @@ def _look_at_pixels(
     return shares
 
 
-def _segment(predictor: Predictor, images: Tensor) -> Tensor:
-    (segmented,) = predictor.run(lambda some: [predictor.model.segment(some)], images)
+def _segment(predictor: Predictor, images: Tensor, kept: Sequence[Tensor]) -> Tensor:
+    def step(some: Tensor, pixels: Tensor, features: Tensor, *word_arrays: Tensor) -> Outputs:
+        return [predictor.model.segment_features(features, pixels, some, *word_arrays)]
+
+    (segmented,) = predictor.run(step, images, *kept)
     assert segmented is not None
     return segmented[0].cpu()
 

@@ -264,8 +264,11 @@ class SceneModel(Fitted):
         pixels = self.prepare(images)
         return self.segment_features(self.features(pixels), pixels, images)
 
-    def segment_features(self, features: Tensor, pixels: Tensor, images: Images) -> Any:
-        """``segment`` from region features. ``pixels`` are the prepared ``images``."""
+    def segment_features(self, features: Tensor, pixels: Tensor, images: Images, *word_arrays: Tensor) -> Any:
+        """``segment`` from region features. ``pixels`` are the prepared ``images``.
+
+        ``word_arrays`` are those of ``describe_and_keep``, which spare a second search for free words.
+        """
         if self.classifier is None:
             raise InputError("This model has no concepts, so it cannot segment a photo.")
         concept_map = self._run(self.classifier, features).softmax(1)
@@ -273,7 +276,7 @@ class SceneModel(Fitted):
             drafts = draft_of(concept_map, pixels)
         else:
             drafts = self._run(self.decoder, pixels, features, concept_map).float().softmax(1)
-        segments = self.segments_needed(pixels, features)
+        segments = Segments(*word_arrays) if word_arrays else self.segments_needed(pixels, features)
         if self.lesson is not None:
             gates = draft_of(self.lesson.gates(self._lesson_inputs(concept_map, features, segments)), pixels)
             drafts = self.lesson.hand_over(drafts, F.interpolate(gates, drafts.shape[2:], mode="bilinear"))
@@ -292,9 +295,16 @@ class SceneModel(Fitted):
 
     def describe(self, images: Images) -> Description:
         """The concept map, COV, embedding and category scores, in one pass."""
+        return Description(*self.describe_and_keep(images)[: len(Description._fields)])
+
+    def describe_and_keep(self, images: Images) -> list[Any]:
+        """The four parts of ``describe``, then what ``segment_features`` needs again: the region features, and the
+        arrays of the ``Segments`` if the concepts draw on free words. Each has a row for each image.
+        """
         pixels = self.prepare(images)
         features = self.features(pixels)
-        return self.describe_features(features, segments=self.segments_needed(pixels, features))
+        segments = self.segments_needed(pixels, features)
+        return [*self.describe_features(features, segments=segments), features, *(segments or ())]
 
     def describe_features(
         self, features: Tensor, concept_map: Tensor | None = None, segments: Segments | None = None

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import blots, fill
+from helpers import blots, fill, tiny_model
 from PIL import Image, ImageFilter
 from typer.testing import CliRunner
 
@@ -116,6 +116,20 @@ def test_one_mask_serves_a_folder_of_repeat_photos(scenes, tmp_path):
     for line in lines:
         expected = model.segment(scenecov.read_image(line["path"])[None])[0][:, INSIDE].mean(1)
         assert list(line["concepts"].values()) == pytest.approx(expected.tolist(), abs=1e-3)
+
+
+def test_the_features_run_once_for_a_photo_that_is_segmented_too(tmp_path):
+    paths, predictor, seen = fill(tmp_path, range(3)), scenecov.Predictor(tiny_model(), "cpu", batch_size=2), []
+    (tmp_path / "bad.jpg").write_text("not a photo")
+    grey().save(tmp_path / "mask.png")
+    expected = [predictor.model.segment([scenecov.read_image(path)])[0][:, INSIDE].mean(1) for path in paths]
+    assert predictor.model.grid == (10, 10)  # which asks the features once
+    predictor.model.features.register_forward_hook(lambda *call: seen.append(len(call[2])))
+    region = RegionOfInterest(tmp_path / "mask.png")
+    found = describing.describe_files(predictor, [tmp_path / "bad.jpg", *paths], tmp_path / "drawn", region)
+    shares = [list(report.concepts.values()) for report in found if isinstance(report, describing.PhotoReport)]
+    assert sum(seen) == 3
+    np.testing.assert_allclose(shares, torch.stack(expected), atol=1e-5)
 
 
 def test_save_writes_the_arrays_of_the_photos_that_were_read(tiny, tmp_path):

@@ -4,7 +4,6 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from scenecov.experiments.results import RowResult
 from scenecov.experiments.run_folder import RunFolder, refuse_finished
 from scenecov.experiments.settings import plain
 from scenecov.model import Description, SceneModel
-from scenecov.predictor import Outputs, Predictor
+from scenecov.predictor import Predictor
 from scenecov.terminal import progress, say
 
 _TRAINED_ON = ("skip", "score")
@@ -191,11 +190,11 @@ def _score(predictor: Predictor, photos: PhotoSet, scored: Tensor, search: nn.Mo
     searches = search is not None and len(photos.categories) > 1
     batches, embeddings = [], []
     with progress("Scoring") as tick:
-        for batch, features, described in _described(predictor, photos, scored, tick):
+        for batch, (features, *word_arrays), described in _described(predictor, photos, scored, tick):
             found = scoring.description_scores(model, described, photos.labels()[batch])
             if model.classifier is not None:
-                found |= pixels.counts(model, batch, features, predictor.run)
-                found |= pixels.masks(model, batch, features, predictor.run)
+                found |= pixels.counts(model, batch, features, predictor.run, word_arrays)
+                found |= pixels.masks(model, batch, features, predictor.run, word_arrays)
             batches.append(found)
             if searches:
                 embeddings.append(described.embedding)
@@ -219,17 +218,12 @@ def _gallery(predictor: Predictor, photos: PhotoSet, queries: scoring.Embedded) 
 
 def _described(
     predictor: Predictor, photos: PhotoSet, chosen: Tensor, tick: Callable[[float], None]
-) -> Iterator[tuple[Tensor, Tensor, Description]]:
-    """Batches of the ``chosen`` photos, with their region features and description."""
+) -> Iterator[tuple[Tensor, list[Tensor], Description]]:
+    """Batches of the ``chosen`` photos, with what is kept to segment them, and their description."""
     done = 0
     for batch in chosen.split(predictor.batch_size):
         pixels = photos.pixels(batch.tolist(), [0] * len(batch))
-        found: Any = predictor.run(partial(_features_and_description, predictor.model), pixels)
-        yield batch, found[0], Description(*found[1:])
+        found: Any = predictor.run(predictor.model.describe_and_keep, pixels)
+        yield batch, found[4:], Description(*found[:4])
         done += len(batch)
         tick(done / len(chosen))
-
-
-def _features_and_description(model: SceneModel, pixels: Tensor) -> Outputs:
-    features = model.features(pixels)
-    return [features, *model.describe_features(features, segments=model.segments_needed(pixels, features))]

@@ -30,7 +30,7 @@ Runner = Callable[[Callable[[Any], Outputs], Any], Outputs]  # as Predictor.run
 class _Case(NamedTuple):
     """What it takes to segment one photo."""
 
-    features: Tensor
+    kept: list[Tensor]  # its region features, then any arrays of its free words
     pixels: Tensor  # at the model's size
     image: Tensor  # at the size to segment
     mask: Tensor  # kinds of label, in the size that the result should have
@@ -98,34 +98,41 @@ class PixelScorer:
         self._room = _KEPT_BYTES if self._keep else 0
 
     @torch.no_grad()
-    def counts(self, model: SceneModel, batch: Tensor, features: Tensor, run: Runner = _directly) -> Scores:
-        """``pixels``: the ``pixel_counts`` of each photo of ``batch``, whose region ``features`` are given."""
+    def counts(
+        self, model: SceneModel, batch: Tensor, features: Tensor, run: Runner = _directly, words: Sequence[Tensor] = ()
+    ) -> Scores:
+        """``pixels``: the ``pixel_counts`` of each photo of ``batch``, whose region ``features`` are given.
+
+        ``words`` are the arrays that ``describe_and_keep`` gives after those.
+        """
         numbers = batch.tolist()
         labelled = [place for place, photo in enumerate(numbers) if has_pixel_labels(self.photos.samples[photo])]
         counts = torch.zeros(len(batch), 3, len(model.concepts), dtype=torch.float64)
-        for places, cases in self._groups(numbers, labelled, features):
+        for places, cases in self._groups(numbers, labelled, [features, *words]):
             (tables,) = run(partial(_tables, model, len(self.allowed)), cases)
             assert tables is not None
             counts[places] = pixel_counts(tables.cpu(), self.allowed)
         return {"pixels": counts}
 
     @torch.no_grad()
-    def masks(self, model: SceneModel, batch: Tensor, features: Tensor, run: Runner = _directly) -> Scores:
+    def masks(
+        self, model: SceneModel, batch: Tensor, features: Tensor, run: Runner = _directly, words: Sequence[Tensor] = ()
+    ) -> Scores:
         """``example_masks``: the top concepts of any of the report's photos in ``batch``, its ``example_photos``."""
         shown = torch.isin(batch, self.examples).nonzero()[:, 0].tolist()
         if not shown:
             return {}
-        cases = [self._example(int(batch[place]), features[place]) for place in shown]
+        cases = [self._example(int(batch[place]), [rows[place] for rows in (features, *words)]) for place in shown]
         (masks,) = run(lambda some: [torch.stack(list(_tops(model, some)))], cases)
         assert masks is not None
         return {"example_masks": masks.short().cpu(), "example_photos": batch[shown]}
 
-    def _example(self, photo: int, features: Tensor) -> _Case:
+    def _example(self, photo: int, kept: list[Tensor]) -> _Case:
         image = example_image(self.photos, photo)
-        return _Case(features, self.photos.pixels([photo], [0])[0], image, image[0])
+        return _Case(kept, self.photos.pixels([photo], [0])[0], image, image[0])
 
     def _groups(
-        self, numbers: list[int], places: list[int], features: Tensor
+        self, numbers: list[int], places: list[int], kept: list[Tensor]
     ) -> Iterator[tuple[list[int], list[_Case]]]:
         """Places and their cases, a few at a time, so that memory depends on the largest mask alone."""
         group, cases, shares = list[int](), list[_Case](), 0
@@ -133,7 +140,7 @@ class PixelScorer:
             photo = numbers[place]
             pixels, image, mask = self._read(photo)
             group.append(place)
-            cases.append(_Case(features[place], pixels, image, mask))
+            cases.append(_Case([rows[place] for rows in kept], pixels, image, mask))
             shares += mask.numel() * len(self.photos.concepts)
             if shares >= _GROUP_SHARES or place == places[-1]:
                 yield group, cases
@@ -155,9 +162,10 @@ class PixelScorer:
 
 def _tops(model: SceneModel, cases: Sequence[_Case]) -> Iterator[Tensor]:
     """Each case's top concepts, in the size of its mask."""
-    features, pixels, images, masks = zip(*cases, strict=True)
+    kept, pixels, images, masks = zip(*cases, strict=True)
+    features, *words = (torch.stack(rows) for rows in zip(*kept, strict=True))
     on_device = [image.to(model.device) for image in images]
-    segmented = model.segment_features(torch.stack(features), torch.stack(pixels).to(model.device), on_device)
+    segmented = model.segment_features(features, torch.stack(pixels).to(model.device), on_device, *words)
     for shares, mask in zip(segmented, masks, strict=True):
         top = top_concepts(shares)
         if top.shape != mask.shape:

@@ -15,6 +15,8 @@ from typer.testing import CliRunner
 import scenecov
 from scenecov import hub
 from scenecov.cli import app
+from scenecov.data.interest import RegionOfInterest
+from scenecov.describing import describe_files
 from scenecov.features.siglip import ImageTower
 
 PHOTOS = {"cow": "5_12_s", "dog": "16_12_s", "bicycle": "8_12_s"}
@@ -103,6 +105,14 @@ def test_describe_takes_words_and_a_closed_model_says_how_to_switch(album):
     assert list(shares) == ["dog", "giraffe", "other"] and shares["dog"] > 0.1 and shares["giraffe"] < 0.01
     refused = CliRunner().invoke(app, [*arguments, "--model", "fast"])
     assert refused.exit_code != 0 and '"open"' in refused.stderr
+
+
+def test_words_are_found_once_for_a_description_and_a_mask(model, album, tmp_path):
+    predictor, seen = scenecov.Predictor(model.with_concepts(["dog"]), "cpu"), []
+    predictor.model.words.register_forward_hook(lambda *call: seen.append(len(call[1][0])))
+    Image.new("L", Image.open(album / "dog.jpg").size, 255).save(tmp_path / "all.png")
+    (report,) = describe_files(predictor, [album / "dog.jpg"], region=RegionOfInterest(tmp_path / "all.png"))
+    assert seen == [1] and report.concepts["dog"] == pytest.approx(report.arrays["concept_map"][0].mean(), abs=0.02)
 
 
 def test_keywords_have_the_sure_words(opened, tmp_path):
