@@ -80,13 +80,12 @@ def _inside(image: Image.Image, path: Path) -> NDArray[np.bool_]:
         if alpha.min() < alpha.max() or not alpha.any():
             return _opaque_part(alpha, levels)
 
-    lit = _lit(levels, is_lossy=image.format == "JPEG")
-    is_uniform = levels.min() == levels.max()
+    lit = _lit(levels, image)
     if image.mode == "P" and (lit.all() or not lit.any()) and len(image.getcolors() or []) > 1:
         lit = np.asarray(image) > 0  # the palette's colours are only for show
     elif np.count_nonzero((levels > 0.1 * levels.max()) & ~lit) > lit.size / 10:
         raise InputError(f"{path} has so many shades that it looks like a photo, and not like a mask. {_ADVICE}")
-    if lit.all() and not is_uniform:
+    if lit.all() and not _is_one_color(image, levels):
         raise InputError(f"The mask {path} has no black or transparent part, so its region is in doubt. {_ADVICE}")
     return lit
 
@@ -99,14 +98,22 @@ def _levels(image: Image.Image) -> NDArray[Any]:
     return np.nan_to_num(np.asarray(image.convert("L") if image.mode == "1" else image))
 
 
-def _lit(levels: NDArray[Any], is_lossy: bool = False) -> NDArray[np.bool_]:
+def _is_one_color(image: Image.Image, levels: NDArray[Any]) -> bool:
+    """Levels alone cannot tell: red is as bright as white."""
+    return levels.min() == levels.max() and image.convert("RGB").getcolors(1) is not None
+
+
+def _lit(levels: NDArray[Any], image: Image.Image) -> NDArray[np.bool_]:
     """Any value but 0, as in a map of labels. A soft or noisy edge is cut half way up."""
-    is_soft = is_lossy or (not _may_be_labels(levels) and len(np.unique(levels)) > _FEW_LEVELS)
+    is_soft = image.format == "JPEG" or (not _may_be_labels(levels, image) and len(np.unique(levels)) > _FEW_LEVELS)
     return levels > (levels.max() / 2 if is_soft else 0)
 
 
-def _may_be_labels(levels: NDArray[Any]) -> bool:
-    return levels.dtype.kind != "f" and levels.max() < 128
+def _may_be_labels(levels: NDArray[Any], image: Image.Image) -> bool:
+    """Small whole numbers, which look dark and grey. A dark colour is paint."""
+    if levels.dtype.kind == "f" or levels.max() >= 128:
+        return False
+    return len(image.getbands()) == 1 or np.array_equal(image.convert("L"), levels)
 
 
 def _opaque_part(alpha: NDArray[Any], levels: NDArray[Any]) -> NDArray[np.bool_]:
