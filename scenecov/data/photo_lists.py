@@ -1,7 +1,7 @@
 """Each photo's category, group and side of a fixed split: from its folders, its name or a file."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from scenecov.data.locations import locate
@@ -31,6 +31,12 @@ def held_out_folder(names: Iterable[str]) -> str | None:
     if not any(name in spelled for name in _TRAINING):
         return None
     return next((spelled[name] for name in _HELD_OUT if name in spelled), None)
+
+
+def are_splits(folders: Collection[str]) -> bool:
+    """Whether these folders are the parts of one set, such as ``train`` and ``test``, and nothing else."""
+    are_all_known = all(fold_name(folder) in _TRAINING + _HELD_OUT for folder in folders)
+    return are_all_known and held_out_folder(f"{folder}/" for folder in folders) is not None
 
 
 def first_folders(names: list[str]) -> dict[str, str]:

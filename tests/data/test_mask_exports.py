@@ -73,6 +73,18 @@ def test_roboflow(tmp_path):
         assert [top_to_bottom(sample) for sample in one_split.samples] == [["sky", "sea"]]
 
 
+def test_train_and_test_folders_that_each_hold_images_and_masks(tmp_path):
+    for split, names in (("train", "sky\nsea"), ("Test", "sea\nsky")):
+        put(tmp_path / split / "images/coast/a.jpg", photo())
+        put(tmp_path / split / "masks/coast/a.png", bands(1, 2))
+        put(tmp_path / split / "labelmap.txt", f"background\n{names}")
+    dataset = data.masks(tmp_path, categories="folder")
+    assert seen(dataset) == {"train/coast/a.jpg": ["sky", "sea"], "Test/coast/a.jpg": ["sea", "sky"]}
+    assert held_out(dataset) == ["Test/coast/a.jpg"] and dataset.categories == ["coast"]
+    put(tmp_path / "labelmap.txt", "background\nsand\nsky")
+    assert list(seen(data.masks(tmp_path)).values()) == [["sand", "sky"]] * 2
+
+
 @pytest.mark.parametrize("mode", ["P", "RGB"])
 def test_pascal_voc(tmp_path, mode):
     home = tmp_path / "VOCdevkit/VOC2012"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scenecov.data.formats.labelmap import LabelMap
 from scenecov.data.formats.published_classes import cityscapes_classes, voc_classes
 from scenecov.data.locations import existing_folder, photos_by_name
+from scenecov.data.photo_lists import are_splits
 from scenecov.data.text_files import NameFinder
 from scenecov.errors import InputError, listing
 
@@ -27,6 +28,12 @@ class Layout(NamedTuple):
     images: str
     masks: str
     published: Callable[[], LabelMap] | None = None
+    splits: tuple[str, ...] = ()  # folders such as train and test, if each has its own images and masks
+
+    def mask_for(self, photo: str) -> Path:
+        """Where the mask of a photo of this name belongs, from the export's folder."""
+        split, _, name = photo.partition("/") if self.splits else ("", "", photo)
+        return Path(split, self.masks, name).with_suffix(".png")
 
 
 _LAYOUTS = (
@@ -62,6 +69,8 @@ def find_layout(root: Path, images: str | None, masks: str | None) -> tuple[Path
     if images is not None or masks is not None:
         usual_images = [layout.images for layout in _LAYOUTS if (root / layout.images).is_dir()] or ["images"]
         return root, Layout(images or usual_images[0], masks or "masks")
+    if layout := _split_layout_in(root):
+        return root, layout
     for depth in ("[!.]*/", "[!.]*/[!.]*/"):
         found = {folder: layout for folder in sorted(root.glob(depth)) if (layout := _layout_in(folder, None, None))}
         if len(found) > 1:
@@ -87,6 +96,15 @@ def _layout_in(folder: Path, images: str | None, masks: str | None) -> Layout | 
     return None
 
 
+def _split_layout_in(folder: Path) -> Layout | None:
+    """Of ``train/images`` and ``train/masks``, beside the same in ``test``."""
+    found = {part.name: _layout_in(part, None, None) for part in sorted(folder.glob("[!.]*/"))}
+    layouts = {name: layout for name, layout in found.items() if layout and not layout.published}
+    if not are_splits(layouts) or len(set(layouts.values())) > 1:
+        return None
+    return next(iter(layouts.values()))._replace(splits=tuple(layouts))
+
+
 class Files(NamedTuple):
     photos: dict[str, Path]
     masks: dict[str, Path]
@@ -94,6 +112,17 @@ class Files(NamedTuple):
 
 def find_files(home: Path, layout: Layout) -> Files:
     """The photos and the masks, by name. The two may share a folder, or one's folder may lie in the other's."""
+    if not layout.splits:
+        return _files_in(home, layout)
+    files = Files({}, {})
+    for split in layout.splits:
+        found = _files_in(home / split, layout)
+        files.photos.update({f"{split}/{name}": path for name, path in found.photos.items()})
+        files.masks.update({f"{split}/{name}": path for name, path in found.masks.items()})
+    return files
+
+
+def _files_in(home: Path, layout: Layout) -> Files:
     images_folder = existing_folder(home / layout.images, "data.images")
     masks_folder = existing_folder(home / layout.masks, "data.masks")
     photos = photos_by_name(images_folder)

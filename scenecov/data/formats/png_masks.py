@@ -54,15 +54,16 @@ def masks(
 
     mask_of, strays = mask_layouts.pair(files)
     if not mask_of:
+        folder = home.joinpath(*layout.splits[:1])
         raise InputError(
-            f"No mask in {home / layout.masks} has the name of a photo in {home / layout.images}. "
+            f"No mask in {folder / layout.masks} has the name of a photo in {folder / layout.images}. "
             "A mask is named like its photo, or with _mask added."
         )
     if strays:
         notices.append(f"Masks with no photo of their name: {listing(strays)}.")
 
     is_users_own = labelmap is not None or (given_root / OWN_LABELMAP).is_file()
-    labels_of = _labelmaps(mask_of.values(), shared, home, look_beside=not is_users_own)
+    labels_of = _labelmaps(mask_of.values(), shared, home, layout, look_beside=not is_users_own)
     maps = {labels.source: labels for labels in labels_of.values()}
     for labels in maps.values():
         its_masks = [mask for mask in labels_of if labels_of[mask] is labels]
@@ -81,7 +82,7 @@ def masks(
             read = partial(_mask, mask, labels, path, orientation)
             samples.append(Sample(photo, path, read, tables[labels.source], str(mask)))
         else:
-            samples.append(Sample(photo, path, mask_name=str((home / layout.masks / photo).with_suffix(".png"))))
+            samples.append(Sample(photo, path, mask_name=str(home / layout.mask_for(photo))))
     return Dataset(name, samples, concepts, notices=notices).annotate(given_root, categories, groups, test_list)
 
 
@@ -116,13 +117,17 @@ def _labelmap_in(folder: Path) -> LabelMap | None:
     return found[0] if found else None
 
 
-def _labelmaps(masks: Iterable[Path], shared: LabelMap | None, home: Path, look_beside: bool) -> dict[Path, LabelMap]:
-    """Each mask's label map. One in the mask's own folder comes first: Roboflow and labelme number each anew."""
+def _labelmaps(
+    masks: Iterable[Path], shared: LabelMap | None, home: Path, layout: Layout, look_beside: bool
+) -> dict[Path, LabelMap]:
+    """Each mask's label map. One in its own folder or split comes first: Roboflow and labelme number each anew."""
     by_folder: dict[Path, LabelMap] = {}
     labels_of = {}
     for mask in masks:
         if mask.parent not in by_folder:
             beside = _labelmap_in(mask.parent) if look_beside else None
+            if look_beside and layout.splits:
+                beside = beside or _labelmap_in(home / mask.relative_to(home).parts[0])
             labels = beside or shared
             if labels is None:
                 raise InputError(
