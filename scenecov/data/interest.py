@@ -113,7 +113,7 @@ def _may_be_labels(levels: NDArray[Any], image: Image.Image) -> bool:
     """Small whole numbers, which look dark and grey. A dark colour is paint."""
     if levels.dtype.kind == "f" or levels.max() >= 128:
         return False
-    return len(image.getbands()) == 1 or np.array_equal(image.convert("L"), levels)
+    return len(image.getbands()) == 1 or np.array_equal(np.asarray(image.convert("L")), levels)
 
 
 def _opaque_part(alpha: NDArray[Any], levels: NDArray[Any]) -> NDArray[np.bool_]:
