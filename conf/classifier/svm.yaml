@@ -1,5 +1,5 @@
 _target_: scenecov.concepts.SVMClassifier
 C: 8.0
-gamma: 0.5
+gamma: null  # 0.5, or less for features that lie far apart
 landmarks: 1024
 seed: ${seed}

@@ -17,6 +17,8 @@ from scenecov.fitted import Fitted
 from scenecov.ops.products import full_precision, products, rbf_kernel
 from scenecov.ops.tiles import in_blocks
 
+_USUAL_GAMMA = 0.5  # suits histograms, and features of unit length
+_MOST_FADING = 2.0  # a chosen gamma, times the mean squared distance between regions
 _ROWS = 4096  # regions in a block of the kernel matrix
 _ACTIVE = 0.1  # about the share of margins that lie on the hinge's rounded corner
 _GAIN = 0.02  # of the loss: three iterations that together gain less are the last
@@ -29,7 +31,8 @@ class SVMClassifier(Fitted):
     """A multi-class SVM (Weston and Watkins) with the kernel ``exp(−γ‖x − y‖²)``, fitted on pure regions.
 
     Its support vectors are at most ``landmarks`` training regions (Nyström's method), so fitting takes time in
-    proportion to the regions. Logits are margins.
+    proportion to the regions. Logits are margins. With no ``gamma`` it is 0.5, or less where the features lie so far
+    apart that their kernel would be nearly 0.
     """
 
     support: Tensor
@@ -40,14 +43,14 @@ class SVMClassifier(Fitted):
         self,
         num_concepts: int,
         C: float = 8.0,
-        gamma: float = 0.5,
+        gamma: float | None = None,
         landmarks: int = 1024,
         iterations: int = 30,
         seed: int = 0,
     ) -> None:
         super().__init__("support", "weights", "bias")
         require_positive(landmarks=landmarks, iterations=iterations)
-        if not (C > 0 and gamma > 0):
+        if not (C > 0 and (gamma is None or gamma > 0)):
             raise InputError(f"C and gamma must be above 0; got {C} and {gamma}.")
         self.num_concepts, self.C, self.gamma = num_concepts, C, gamma
         self.landmarks, self.iterations, self.seed = landmarks, iterations, seed
@@ -62,6 +65,13 @@ class SVMClassifier(Fitted):
         """Fit on ``(n, D)`` regions and their ``(n,)`` concept numbers."""
         return self._fit(lambda numbers: regions[numbers], concepts.to(regions.device))
 
+    def _gamma(self) -> float | Tensor:
+        if self.gamma is not None:
+            return self.gamma
+        support = self.support.float()
+        mean_squared_distance = 2 * (support - support.mean(0)).square().sum(1).mean()
+        return (_MOST_FADING / mean_squared_distance).clamp(max=_USUAL_GAMMA)
+
     @torch.no_grad()
     def _fit(self, read: Callable[[Tensor], Tensor], concepts: Tensor) -> Self:
         """Minimise ``½‖w‖² + C·Σ hinge`` in the primal, by L-BFGS in coordinates that make the problem round.
@@ -71,15 +81,16 @@ class SVMClassifier(Fitted):
         count, device = len(concepts), concepts.device
         order = torch.randperm(count, generator=torch.Generator().manual_seed(self.seed))
         self.support = read(order[: self.landmarks]).to(device, torch.float32)
+        gamma = self._gamma()
         sampled = min(count, max(_ROWS, _HELD_BYTES // (4 * len(self.support))))
 
         def kernel(numbers: Tensor) -> Tensor:
-            return rbf_kernel(read(numbers).to(device, torch.float32), self.support, self.gamma)
+            return rbf_kernel(read(numbers).to(device, torch.float32), self.support, gamma)
 
         held = [(kernel(numbers), concepts[numbers]) for numbers in order[:sampled].split(_ROWS)]
         mean = held[0][0].mean(0)  # the bias absorbs it; without it, float32 sums lose the small directions
         held = [(block.sub_(mean), truth) for block, truth in held]
-        gram = rbf_kernel(self.support, self.support, self.gamma)
+        gram = rbf_kernel(self.support, self.support, gamma)
         seen = torch.cat([block for block, _ in held[:2]]).T.contiguous()
         curvature = gram + products(seen, seen) * (self.C * _ACTIVE * count / seen.shape[1])
         whiten = _whitening(curvature.cpu().double()).to(gram).contiguous()
@@ -119,12 +130,12 @@ class SVMClassifier(Fitted):
     def forward(self, features: Tensor) -> Tensor:
         self.require_fitted()
         support, weights, bias = self.support.float(), self.weights.float(), self.bias.float()
-        blocks = in_blocks(as_regions(features), _ROWS)
-        margins = [products(weights, _quick_kernel(block, support, self.gamma)).T + bias for block in blocks]
+        blocks, gamma = in_blocks(as_regions(features), _ROWS), self._gamma()
+        margins = [products(weights, _quick_kernel(block, support, gamma)).T + bias for block in blocks]
         return as_map(torch.cat(margins), features)
 
 
-def _quick_kernel(regions: Tensor, support: Tensor, gamma: float) -> Tensor:
+def _quick_kernel(regions: Tensor, support: Tensor, gamma: float | Tensor) -> Tensor:
     """``rbf_kernel`` in two passes over a large result: two more columns bring the lengths into the product."""
     left = torch.cat([regions, regions.square().sum(1, keepdim=True), torch.ones_like(regions[:, :1])], 1)
     right = torch.cat([2 * support, -torch.ones_like(support[:, :1]), -support.square().sum(1, keepdim=True)], 1)

@@ -18,6 +18,7 @@ from scenecov.timing.inputs import Inputs
 from scenecov.timing.measure import Case, Verdict, Work, same
 from scenecov.timing.op_cases import Peers, peer
 
+_GAMMA = 0.5
 _NOTE = "Labels are needed, so drawn scenes stand in for the photos."
 
 
@@ -36,7 +37,7 @@ def _labelled(inputs: Inputs, per_category: int) -> tuple[Tensor, RegionLabels]:
 
 def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor, note: str = "") -> Iterator[Case]:
     """Fitting, then predicting, beside LIBSVM and scikit-learn's Nystroem. Regions are ``(n, D)``."""
-    ours = SVMClassifier(int(concepts.max()) + 1)
+    ours = SVMClassifier(int(concepts.max()) + 1, gamma=_GAMMA)
     maps, points = tested[:, :, None, None], tested.cpu().numpy()
     on_host = regions.cpu().numpy(), concepts.cpu().numpy()
     fitted: dict[str, Callable[[Any], Any]] = {}  # each peer's function from regions to concepts
@@ -44,10 +45,10 @@ def svm_cases(regions: Tensor, concepts: Tensor, tested: Tensor, truth: Tensor, 
     def libsvm() -> Any:
         from sklearn.svm import SVC
 
-        return SVC(C=ours.C, gamma=ours.gamma, cache_size=2000).fit(*on_host).predict
+        return SVC(C=ours.C, gamma=_GAMMA, cache_size=2000).fit(*on_host).predict
 
     def nystroem() -> Any:
-        return peer().nystroem_svm(*on_host, ours.gamma, ours.C, ours.landmarks)
+        return peer().nystroem_svm(*on_host, _GAMMA, ours.C, ours.landmarks)
 
     solvers = {"LIBSVM": libsvm, "Nystroem + linear SVM": nystroem}
 

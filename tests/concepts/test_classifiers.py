@@ -47,6 +47,21 @@ def test_the_svm_is_as_accurate_as_libsvm(rings, device):
     assert (found == truth).float().mean() > reference - 0.01 > 0.75
 
 
+def test_the_svms_kernel_widens_for_features_that_lie_far_apart():
+    random = torch.Generator().manual_seed(0)
+    concepts = torch.randint(3, (1200,), generator=random)
+    regions = torch.randn(1200, 64, generator=random) + 3 * torch.eye(3, 64)[concepts]
+
+    def found(scale, **settings):
+        classifier = SVMClassifier(3, landmarks=128, **settings).fit_regions(scale * regions[:1000], concepts[:1000])
+        return classifier(scale * regions[1000:, :, None, None]).flatten(1)
+
+    for scale in (1, 1000):
+        assert (found(scale).argmax(1) == concepts[1000:]).float().mean() > 0.85
+    assert (found(1, gamma=0.5).argmax(1) == concepts[1000:]).float().mean() < 0.5
+    assert torch.equal(found(0.1), found(0.1, gamma=0.5))
+
+
 def test_regions_beyond_the_held_kernel_count_too(rings, monkeypatch, device):
     features, labels = rings[0], rings[1].to(device)  # as when the features are a mapped file
     monkeypatch.setattr(region_svm, "_ROWS", 256)
