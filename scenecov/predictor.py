@@ -11,14 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scenecov.errors import InputError, choices, require_positive
+from scenecov.errors import InputError, require_positive
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices, frozen
 from scenecov.ops.replaying import Outputs, Replayer
 from scenecov.photos.reader import Batch, Photo, Reader, Source
 from scenecov.words.stored import Segments
-
-_PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 
 
 class Described(NamedTuple):
@@ -61,11 +59,10 @@ class Predictor:
         trust: Collection[str] = (),
         graphs: bool = False,
     ) -> None:
-        precision, self.device = _precision_asked_for(precision), devices.pick_device(device)
+        precision, self.device = devices.pick_precision(precision), devices.pick_device(device)
         self.batch_size = devices.batch_size(self.device) if batch_size is None else batch_size
         require_positive(batch_size=self.batch_size)
-        own = deepcopy(model) if isinstance(model, SceneModel) else load(model, trust)
-        self.model = own.float().to(self.device).eval().requires_grad_(False)
+        self.model = _own_copy(model, trust).float().to(self.device).eval().requires_grad_(False)
         self.dtype = _safe_type(self.model, self.device) if precision == "auto" else getattr(torch, precision)
         self._autocasts = precision in ("bfloat16", "float16")
         self._replayer = None
@@ -163,13 +160,12 @@ class Predictor:
         return images.to(self.device) if isinstance(images, Tensor) else images
 
 
-def _precision_asked_for(precision: str) -> str:
-    source = ""
-    if precision == "auto" and (preset := os.environ.get("SCENECOV_PRECISION")):
-        precision, source = preset, ", in $SCENECOV_PRECISION,"
-    if precision not in _PRECISIONS:
-        raise InputError(f"{precision!r}{source} is not a precision. {choices(str(precision), _PRECISIONS)}")
-    return precision
+def _own_copy(model: object, trust: Collection[str]) -> SceneModel:
+    if isinstance(model, SceneModel):
+        return deepcopy(model)
+    if isinstance(model, str | os.PathLike):
+        return load(model, trust)
+    raise InputError(f"Pass a SceneModel, a model's name or its folder, not a {type(model).__name__}.")
 
 
 def _safe_type(model: SceneModel, device: torch.device) -> torch.dtype:

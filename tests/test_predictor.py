@@ -128,3 +128,8 @@ def test_folding_its_batch_norms_once_changes_neither_results_nor_what_is_saved(
     torch.testing.assert_close(predictor(photos).cov, model(photos), atol=1e-5, rtol=0)
     predictor.model.save(tmp_path)
     torch.testing.assert_close(scenecov.load(tmp_path).state_dict(), model.state_dict(), atol=0, rtol=0)
+
+
+def test_another_kind_of_module_is_refused():
+    with pytest.raises(InputError, match="not a Linear"):
+        Predictor(torch.nn.Linear(1, 1))

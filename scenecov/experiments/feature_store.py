@@ -1,7 +1,6 @@
 """Features of a photo set, each computed once: on disk if it is fixed, and for one fold if it is fitted."""
 
 import inspect
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -19,7 +18,7 @@ from scenecov.experiments.photo_set import PhotoSet
 from scenecov.features import Composite, Encoder
 from scenecov.features.compose import photos_to_fit
 from scenecov.ops import frozen
-from scenecov.ops.devices import gains_from_bfloat16
+from scenecov.ops.devices import gains_from_bfloat16, pick_precision
 
 BATCH = 32
 
@@ -57,7 +56,7 @@ def _together(batches: Sequence[Any], join: Callable[[Any], Tensor]) -> Any:
 class FeatureStore:
     def __init__(self, photos: PhotoSet, device: torch.device) -> None:
         self.photos, self.device = photos, device
-        self._may_halve = gains_from_bfloat16(device) and os.environ.get("SCENECOV_PRECISION") != "float32"
+        self._may_halve = pick_precision() != "float32" and gains_from_bfloat16(device)
         self._keys = WeakKeyDictionary[nn.Module, str]()
         self._shelves: dict[str, Shelf] = {}
         self._states: dict[str, dict[str, Any]] = {}

@@ -1,13 +1,15 @@
-"""Choosing where to run."""
+"""Choosing where to run, and in which precision."""
 
+import os
 import re
 from functools import cache
 
 import torch
 
-from scenecov.errors import InputError
+from scenecov.errors import InputError, choices
 from scenecov.terminal import say
 
+_PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 _JETSONS = {(5, 3), (6, 2), (7, 2), (8, 7), (10, 1)}  # before CUDA 13.2, they run only binaries built for them
 
 
@@ -62,6 +64,16 @@ def _runs_on(code: str, capability: tuple[int, int]) -> bool:
     if is_ptx and not suffix:
         return capability >= target
     return capability[0] == target[0] and capability >= target
+
+
+def pick_precision(name: str = "auto") -> str:
+    """``name``, once it is checked. For "auto", ``$SCENECOV_PRECISION`` if that is set."""
+    source = ""
+    if name == "auto" and (preset := os.environ.get("SCENECOV_PRECISION")):
+        name, source = preset, ", in $SCENECOV_PRECISION,"
+    if name not in _PRECISIONS:
+        raise InputError(f"{name!r}{source} is not a precision. {choices(str(name), _PRECISIONS)}")
+    return name
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
