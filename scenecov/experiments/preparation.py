@@ -6,31 +6,27 @@ from typing import Any, NamedTuple
 
 import torch
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig
 from torch import Tensor
 
 from scenecov.data import Dataset, Views
 from scenecov.data.locations import cache_folder
 from scenecov.errors import InputError
-from scenecov.experiments.launch import CONF
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.photo_set import PhotoSet
 from scenecov.experiments.settings import (
     Layout,
     Method,
     check_losses,
-    check_switches,
     layout_of,
     methods_for,
     methods_of,
     plain,
     views_of,
 )
+from scenecov.experiments.switches import check_switches
 from scenecov.model import SceneModel, load
 from scenecov.terminal import progress, say
-
-# Settings that the config.yaml of an older run lacks.
-_NEWER = "grid label_grid concepts decoder teacher pixel_metrics side_by_side stacked cuda_graph".split()
 
 
 class Plan(NamedTuple):
@@ -43,10 +39,9 @@ class Plan(NamedTuple):
 
 def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
     """What the model in ``init`` or the photos decide is written into ``config``, so that its other keys follow."""
-    _add_newer_settings(config)
     start = _starting_model(config)
     settings = plain(config)
-    check_switches(settings)
+    check_switches(settings, "train")
     layout, views = layout_of(settings), views_of(settings)
     dataset = _with_concepts(instantiate(config.data, _convert_="all"), settings.get("concepts"))
     if start is not None:
@@ -69,12 +64,6 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
                 say(notice, "yellow")
     settings = plain(config)
     return Plan(settings, methods_for(photos, methods_of(settings)), parts, photos, folds)
-
-
-def _add_newer_settings(config: DictConfig) -> None:
-    defaults: Any = OmegaConf.to_container(OmegaConf.load(CONF / "train.yaml"))
-    with open_dict(config):
-        config.update({key: defaults[key] for key in _NEWER if key not in config})
 
 
 def _with_concepts(dataset: Dataset, concepts: object) -> Dataset:

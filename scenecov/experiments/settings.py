@@ -13,6 +13,7 @@ from scenecov.concepts import TextClassifier
 from scenecov.data import Views
 from scenecov.errors import InputError, choices, listing, require_positive
 from scenecov.experiments.photo_set import PhotoSet
+from scenecov.experiments.switches import require_switch
 from scenecov.ops.images import MIN_SIDE
 
 ANNOTATED = "annotated"  # as a classifier: take the concept map from the region labels
@@ -95,19 +96,7 @@ def _grid(settings: dict[str, Any], key: str, size: tuple[int, int]) -> tuple[in
 
 def views_of(settings: dict[str, Any]) -> Views:
     _check_keys("views", settings["views"], [field.name for field in fields(Views)])
-    _check_switch("views.twins", settings["views"].get("twins"))
     return Views(**settings["views"])
-
-
-def check_switches(settings: dict[str, Any]) -> None:
-    for key in ("side_by_side", "stacked", "cuda_graph"):
-        _check_switch(key, settings.get(key))
-
-
-def _check_switch(key: str, value: object) -> None:
-    """Hydra reads "no" and "off" as words, and any word would count as true."""
-    if value not in (True, False, None):
-        raise InputError(f"{key} must be true or false, got {value!r}.")
 
 
 def check_losses(method: Method, concepts: Sequence[str], views: Views) -> None:
@@ -164,6 +153,7 @@ def _check(method: Method) -> None:
         for group, kind in (("training", SceneModule), ("trainer", Trainer)):
             _check_keys(group, getattr(method, group), [*inspect.signature(kind).parameters, "checkpoints"])
         _check_numbers("training", method.training)
+        _check_trainer(method.trainer, inspect.signature(Trainer))
         if method.decoder:
             _check_decoder(method.decoder)
 
@@ -173,6 +163,15 @@ def _check_keys(group: str, settings: object, known: list[str]) -> None:
         raise InputError(f"{group} is a group of settings, each given as {group}.NAME=VALUE; got {settings!r}.")
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"{group} has no setting {listing(unknown)}. {choices(unknown[0], known)}")
+
+
+def _check_trainer(trainer: dict[str, Any], signature: inspect.Signature) -> None:
+    switches = [name for name, parameter in signature.parameters.items() if parameter.annotation in (bool, bool | None)]
+    for key in [*switches, "checkpoints"]:
+        require_switch(f"trainer.{key}", trainer.get(key))
+    logger = trainer.get("logger")
+    if logger and not (isinstance(logger, dict) and "_target_" in logger):
+        raise InputError(f"trainer.logger is false or a config with a _target_, as in trainer=logged; got {logger!r}.")
 
 
 def _check_decoder(decoder: dict[str, Any]) -> None:

@@ -3,9 +3,8 @@
 import pytest
 import torch
 from helpers import compose, experiment, masks_data
-from omegaconf import OmegaConf
 
-from scenecov import load
+from scenecov import InputError, load
 from scenecov.concepts import KNNClassifier
 from scenecov.data import RegionLabels
 from scenecov.experiments import stacking
@@ -81,11 +80,6 @@ def test_an_encoders_features_in_bfloat16_are_cached_apart(scenes, cpu_with_bflo
     assert halved.dtype == torch.float32 and 1e-5 < (halved - exact).norm() / exact.norm() < 2e-2
     monkeypatch.setenv("SCENECOV_PRECISION", "float32")
     torch.testing.assert_close(FeatureStore(photos, cpu).gather(encoder, some), exact)
-
-
-def test_the_config_of_an_older_run_gets_the_newer_settings(scenes):
-    expected = prepare(compose(*masks_data(scenes), "folds=3"), torch.device("cpu"), speak=False).settings
-    newer = "grid label_grid concepts decoder teacher pixel_metrics side_by_side stacked cuda_graph".split()
-    older = OmegaConf.create({key: value for key, value in expected.items() if key not in newer})
-    OmegaConf.set_struct(older, True)
-    assert prepare(older, torch.device("cpu"), speak=False).settings == expected
+    monkeypatch.setenv("SCENECOV_PRECISION", "flaot32")
+    with pytest.raises(InputError, match="Did you mean float32"):
+        FeatureStore(photos, cpu)

@@ -102,8 +102,10 @@ def test_a_teacher_that_does_not_fit_is_refused(data, teacher, tmp_path, change,
         ("training.steadiness=1", "needs views.twins"),
         ("training.steadiness=-1", "0 or more"),
         ("+views.twin=true", "Did you mean twins"),
-        ("views.twins=off", "true or false"),
-        ("stacked=no", "true or false"),
+        ("pooling.hard=no", "true or false"),
+        ("trainer.checkpoints=no", "true or false"),
+        ("+trainer.enable_progress_bar=off", "true or false"),
+        ("trainer.logger=true", "trainer=logged"),
     ],
 )
 def test_a_mistake_in_the_settings_is_found_before_any_training(data, tmp_path, change, message):
