@@ -22,7 +22,7 @@ class PhotoModule(lightning.LightningModule):
         super().__init__()
         self.photos, self.views, self.batch_size, self.seed = photos, views, batch_size, seed
 
-    def load(self, photos: Tensor, views: Tensor) -> tuple[Tensor, ...]:
+    def load(self, photos: Tensor, views: Tensor) -> tuple[Tensor | None, ...]:
         """The batch of those photos, each in its view."""
         raise NotImplementedError
 
@@ -38,7 +38,7 @@ class PhotoModule(lightning.LightningModule):
         numbers: Any = range(self.views * (int(self.photos.max()) + 1))
         return DataLoader(numbers, self.batch_size, sampler=_OwnDraws(self), generator=torch.Generator())
 
-    def on_before_batch_transfer(self, batch: Tensor, dataloader_idx: int) -> tuple[Tensor, ...]:
+    def on_before_batch_transfer(self, batch: Tensor, dataloader_idx: int) -> tuple[Tensor | None, ...]:
         return self.load(batch // self.views, batch % self.views)
 
     def configure_optimizers(self) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -26,6 +26,16 @@ class TrainingSet:
     pixels: bool = False  # whether ``inputs`` gives pixels, so that the features are trained too
     teacher_features: Callable[[Tensor, Tensor], Tensor] | None = None  # as ``inputs``, and centred
     twins: Tensor | None = None  # (V,): the view that differs from each in light alone, or −1
+
+
+class SceneBatch(NamedTuple):
+    """The photos of one step. The region loss needs only the first two."""
+
+    inputs: Tensor  # region features, or pixels
+    shares: Tensor  # of the region labels
+    categories: Tensor | None = None
+    originals: Tensor | None = None  # the places of the photos whose twins end the batch
+    teacher_features: Tensor | None = None
 
 
 class SceneModule(PhotoModule):
@@ -86,43 +96,43 @@ class SceneModule(PhotoModule):
             raise InputError("training.imitation needs a teacher that has the run's grid.")
         return nn.Linear(classifier.width, wanted.shape[1])
 
-    def load(self, photos: Tensor, views: Tensor) -> tuple[Tensor, ...]:
-        originals = torch.empty(0, dtype=torch.int64)  # the places of the photos whose twins end the batch
+    def load(self, photos: Tensor, views: Tensor) -> SceneBatch:
+        originals = None
         if self.steadiness and self.data.twins is not None:
             twins = self.data.twins[views]
             originals = (twins >= 0).nonzero()[:, 0]
             photos, views = torch.cat([photos, photos[originals]]), torch.cat([views, twins[originals]])
-        maps = [self.data.inputs(photos, views), self.shares[views, photos]]
+        maps = {"inputs": self.data.inputs(photos, views), "shares": self.shares[views, photos]}
         if self.imitation and self.data.teacher_features is not None:
-            maps.append(self.data.teacher_features(photos, views))
+            maps["teacher_features"] = self.data.teacher_features(photos, views)
         if self.data.pixels and self.jitter:
             stops = self.jitter * (2 * torch.rand(len(photos), 1, 1, 1) - 1)
-            maps[0] = exposed(maps[0] / 255, stops).mul_(255).round_().byte()
+            maps["inputs"] = exposed(maps["inputs"] / 255, stops).mul_(255).round_().byte()
             if torch.rand(()) < 0.5:
-                maps = [each.flip(3) for each in maps]
-        return originals, self.data.categories[photos], *maps
+                maps = {name: each.flip(3) for name, each in maps.items()}
+        return SceneBatch(categories=self.data.categories[photos], originals=originals, **maps)
 
-    def training_step(self, batch: tuple[Tensor, ...]) -> Tensor:
-        originals, categories, inputs, shares, *teacher_features = batch
+    def training_step(self, batch: SceneBatch) -> Tensor:
         classifier: Any = self.model.classifier
         assert self.model.pooling is not None
-        features = self.model.features(inputs) if self.data.pixels else inputs
+        features = self.model.features(batch.inputs) if self.data.pixels else batch.inputs
         losses = {}
-        if teacher_features:
+        if batch.teacher_features is not None:
             hidden, logits = classifier.hidden_and_logits(features)
-            guessed, wanted = self.projection(hidden.movedim(1, 3)), teacher_features[0].movedim(1, 3)
+            guessed, wanted = self.projection(hidden.movedim(1, 3)), batch.teacher_features.movedim(1, 3)
             losses["imitation_loss"] = 1 - F.cosine_similarity(guessed, wanted, 3).mean()
         else:
             logits = classifier(features)
-        labels = RegionLabels(shares, self.get_buffer("allowed"))
+        labels = RegionLabels(batch.shares, self.get_buffer("allowed"))
         losses["region_loss"] = region_loss(logits - self.get_buffer("favour"), labels, self.get_buffer("weights"))
         if self.retrieval:
+            assert batch.categories is not None
             cov = self.model.pooling(logits.float().softmax(1))
-            losses["retrieval_loss"] = retrieval_loss(cov, categories, self.temperature)
-        if len(originals):
-            losses["drift_loss"] = drift_loss(logits[originals], logits[-len(originals) :])
+            losses["retrieval_loss"] = retrieval_loss(cov, batch.categories, self.temperature)
+        if batch.originals is not None and len(batch.originals):
+            losses["drift_loss"] = drift_loss(logits[batch.originals], logits[-len(batch.originals) :])
         if self.trainer.loggers:
-            self.log_dict(losses, batch_size=len(inputs))
+            self.log_dict(losses, batch_size=len(batch.inputs))
         weights = {
             "region_loss": 1.0,
             "retrieval_loss": self.retrieval,

@@ -12,7 +12,7 @@ from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.utils.rnn import pad_sequence
 
 from scenecov.training.epochs import one_cycle, optimizer_for
-from scenecov.training.module import SceneModule
+from scenecov.training.module import SceneBatch, SceneModule
 
 _PADDING = -1
 
@@ -25,8 +25,7 @@ class _Loss(nn.Module):
         self.member = member
 
     def forward(self, inputs: Tensor, shares: Tensor) -> Tensor:
-        no_twins = no_categories = torch.empty(0)
-        return self.member.training_step((no_twins, no_categories, inputs, shares))
+        return self.member.training_step(SceneBatch(inputs=inputs, shares=shares))
 
 
 class StackedModule(lightning.LightningModule):
