@@ -29,7 +29,10 @@ class Scratch(NamedTuple):
 
 @inline
 def scratch_for(width: int) -> Scratch:
-    """Its rows are whole vectors long. So a loop along one has no odd end, and no write straddles two vectors."""
+    """Its rows are whole vectors long. So a loop along one has no odd end, and no write straddles two vectors.
+
+    Past the image's width they hold whatever was there, and nothing that is worked out from that is counted.
+    """
     length = (width + 31) // 32 * 32
     with_borders = length + 16
     return Scratch(

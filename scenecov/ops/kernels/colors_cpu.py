@@ -128,10 +128,10 @@ def _unfold(plan: ColorPlan, counters: Array, totals: Array, stride: int) -> Non
 @helper
 def count_colors(band: Band, plan: ColorPlan, scratch: Scratch, counters: Array, totals: Array, stride: int) -> None:
     """Count the band in ``totals``, where column ``c`` starts at ``c·stride``. ``counters`` start and end as zeros."""
-    red, green, blue = scratch.channels[0, : band.width], scratch.channels[1], scratch.channels[2]
+    red, green, blue = scratch.channels[0], scratch.channels[1], scratch.channels[2]
     darkest, level, hue_keys, tone_keys = scratch.narrow[0], scratch.narrow[1], scratch.keys[0], scratch.keys[1]
     for y in range(band.top, band.bottom):
-        read_row(band.pixels, band.strides, band.image, y, red, green, blue)
+        read_row(band.pixels, band.strides, band.image, y, red[: band.width], green, blue)
         _find_hue_keys(red, green, blue, hue_keys)
         _find_tone_keys(red, green, blue, plan.hsv, darkest, level, tone_keys)
         prefetch_row(band, y + 1)

@@ -102,7 +102,7 @@ def count_edges(band: Band, plan: EdgePlan, scratch: Scratch, waiting: Array, to
     """
     red, green, blue = scratch.channels[0, : band.width], scratch.channels[1], scratch.channels[2]
     keys, narrow, bordered = scratch.keys[0], scratch.narrow, band.width + 2
-    above, middle, below = narrow[0, :bordered], narrow[1, :bordered], narrow[2, :bordered]
+    above, middle, below = narrow[0], narrow[1], narrow[2]
     gx, gy = narrow[3, : len(keys)], narrow[4]
     for x in range(band.width, len(keys)):  # beyond the image
         keys[x] = 0
@@ -110,7 +110,7 @@ def count_edges(band: Band, plan: EdgePlan, scratch: Scratch, waiting: Array, to
     for y in range(band.top - 1, band.bottom + 1):  # a row's edges are known once the next row is read
         above, middle, below = middle, below, above
         read_row(band.pixels, band.strides, band.image, min(max(y, 0), band.height - 1), red, green, blue)
-        grey_row(red, green, blue, below)
+        grey_row(red, green, blue, below[:bordered])
         prefetch_row(band, y + 1)
         if y > band.top:
             _sobel(above, middle, below, gx, gy)
