@@ -21,7 +21,7 @@ from scenecov.terminal import escape_unencodable, fail
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel, or in a checkout
 _PATH_SETTING = re.compile(
-    r"\+*(output_dir|cache_dir|init|teacher|model|photos|against|data\.(?:[\w.]+\.)?"
+    r"\+*(output_dir|cache_dir|init|teacher|model|photos|siftflow|against|data\.(?:[\w.]+\.)?"
     r"(?:root|images|masks|labels|test_list|groups|categories|(?:labelmap|annotations)(?!=[\[{])))"
     r"=(?!['\"$]|null$)(.+)",
     re.DOTALL,

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from scenecov.data import demo, read_batches, read_image
 from scenecov.data.locations import existing_folder, photos_by_name
-from scenecov.errors import InputError, choices
+from scenecov.errors import InputError, choices, require_positive
 from scenecov.ops.devices import pick_device
 from scenecov.photos.files import PhotoError
 
@@ -93,16 +93,19 @@ class Inputs:
         return f"The rows use {len(self.files):,} of the {len(self.given):,} photos given: {', and '.join(reasons)}."
 
     def check(self) -> None:
-        """Show any mistake in the settings now, and not when its row comes."""
+        """Read each setting, which refuses a mistake in it."""
         self.asked(1)
-        _ = self.siftflow
+        _ = self.device, self.siftflow, self.files
 
     def _usual(self, cost: int, height: int, width: int) -> int:
         return max(1, _PIXELS * (8 if self.device.type == "cuda" else 1) // (cost * height * width))
 
     def asked(self, cost: int) -> list[Shape]:
         """The batches that the settings name, if any."""
-        sizes, batches, layouts, kinds = (self._listed(key) for key in ("sizes", "batches", "layouts", "kinds"))
+        sizes, batches = _sizes(self.settings["sizes"]), as_list(self.settings["batches"])
+        layouts, kinds = self._words("layouts", _LAYOUTS), self._words("kinds", _KINDS)
+        for batch in batches:
+            require_positive(batches=batch)
         if not (sizes or batches or layouts or kinds):
             return []
         return [
@@ -126,20 +129,12 @@ class Inputs:
             shapes += [Shape(1024, 128, 128), Shape(usual(333, 517), 333, 517), Shape(1, 3000, 4000)]
         yield from (shape for shape in shapes if shape.batch * shape.height * shape.width * cost <= _MOST_PIXELS)
 
-    def _listed(self, key: str) -> list[Any]:
-        value = self.settings[key]
-        values = [] if value is None else value if isinstance(value, list) else [value]
-        values = [values] if key == "sizes" and values and isinstance(values[0], int) else values
-        known = {"layouts": _LAYOUTS, "kinds": _KINDS}.get(key)
-        for item in values:
-            if known and item not in known:
-                raise InputError(f"{key}: {item!r} is unknown. {choices(str(item), known)}")
-            numbers = item if key == "sizes" and isinstance(item, list) else [item]
-            if not known and (
-                len(numbers) != 1 + (key == "sizes") or not all(isinstance(n, int) and n > 0 for n in numbers)
-            ):
-                raise InputError(f"{key}: expected {'[height, width]' if key == 'sizes' else 'a count'}, got {item!r}.")
-        return values
+    def _words(self, key: str, known: Sequence[str]) -> list[str]:
+        words = as_list(self.settings[key])
+        for word in words:
+            if word not in known:
+                raise InputError(f"{key}: {word!r} is unknown. {choices(str(word), known)}")
+        return words
 
     def images(self, shape: Shape) -> Tensor:
         """A uint8 batch on the CPU."""
@@ -156,6 +151,24 @@ class Inputs:
         return images.contiguous(
             memory_format=torch.contiguous_format if shape.layout == "planar" else torch.channels_last
         )
+
+
+def as_list(setting: Any) -> list[Any]:
+    """A setting that takes a list may be one item, or null."""
+    if setting is None:
+        return []
+    return setting if isinstance(setting, list) else [setting]
+
+
+def _sizes(setting: Any) -> list[list[int]]:
+    sizes = as_list(setting)
+    if sizes and not isinstance(sizes[0], list):  # one size alone
+        sizes = [sizes]
+    for size in sizes:
+        if not isinstance(size, list) or len(size) != 2:
+            raise InputError(f"sizes: expected [height, width], got {size!r}.")
+        require_positive(height=size[0], width=size[1])
+    return sizes
 
 
 def _opens(path: Path) -> bool:

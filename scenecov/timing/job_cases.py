@@ -20,7 +20,7 @@ _NOTE = "One run, from an empty cache and with start-up counted. Kernels that we
 def _train(overrides: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "scenecov.train", "+experiment=cov_svm", *overrides]
-        command.append(f"output_dir='{Path(scratch, 'run').as_posix()}'")
+        command.append(f"output_dir={Path(scratch, 'run')}")
         settings = {"SCENECOV_CACHE": str(Path(scratch, "cache")), "OMP_NUM_THREADS": str(torch.get_num_threads())}
         finished = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     if finished.returncode:
@@ -31,7 +31,6 @@ def main_job(inputs: Inputs) -> Iterator[Case]:
     overrides, title = [f"device='{inputs.device}'"], "drawn scenes"
     note = f"{_NOTE} It needs labels, so it takes siftflow=DIR, and not the photos."
     if inputs.siftflow is not None:
-        root = inputs.siftflow.as_posix().replace("'", r"\'")
-        overrides += ["data=siftflow_natural", f"data.root='{root}'"]
+        overrides += ["data=siftflow_natural", f"data.root={inputs.siftflow.absolute()}"]
         title, note = "siftflow_natural", _NOTE
     yield Case(f"cov_svm, {title}", 1, partial(_train, overrides), unit="runs", note=note, once=True)

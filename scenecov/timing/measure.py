@@ -15,6 +15,7 @@ import torch
 Work = Callable[[], Any]
 Verdict = tuple[bool, str]  # whether two outputs agree, and how closely
 _SLOW = 2.0  # seconds: work that takes longer is timed once
+_OURS, _TRANSFER = "ours", "ours, with transfer"  # names beside those of the peers
 
 
 @dataclass
@@ -125,9 +126,9 @@ def measure(case: Case, device: torch.device, repeats: int, seconds: float) -> d
     first, output = _timed(case.ours, device)
     works, costs = {}, {}
     if not case.once:
-        works[""], costs[""] = case.ours, _timed(case.ours, device)[0]
+        works[_OURS], costs[_OURS] = case.ours, _timed(case.ours, device)[0]
     if case.with_transfer and device.type != "cpu":
-        works["transfer"], costs["transfer"] = case.with_transfer, _timed(case.with_transfer, device)[0]
+        works[_TRANSFER], costs[_TRANSFER] = case.with_transfer, _timed(case.with_transfer, device)[0]
     missing, failed, verdicts = [], {}, {}
     for name, make in case.peers.items():
         try:
@@ -141,28 +142,28 @@ def measure(case: Case, device: torch.device, repeats: int, seconds: float) -> d
             works[name] = work
             if case.agree:
                 verdicts[name] = case.agree(output, theirs)
-    times = {"": [first]} | _in_turns(works, costs, device, repeats, seconds)
+    times = {_OURS: [first]} | _in_turns(works, costs, device, repeats, seconds)
     rates = {name: _rates(case.count, each) for name, each in times.items()}
     peers = {name: rates[name] for name in case.peers if name in rates}
     for name, (agrees, closeness) in verdicts.items():
         peers[name] |= {"agrees": bool(agrees), "agreement": closeness}
     fastest = max(peers, key=lambda name: peers[name]["rate"], default=None)
-    return rates[""] | {
+    return rates[_OURS] | {
         "input": case.input,
         "unit": case.unit,
         "note": case.note,
         "once": case.once,
         "first_call_seconds": first,
         "peak_bytes": None if case.once else peak_memory(case.ours, device),
-        "rate_with_transfer": rates.get("transfer", {}).get("rate"),
-        "bytes_per_second": (case.bytes_read + _bytes(output)) * rates[""]["rate"] / case.count
+        "rate_with_transfer": rates.get(_TRANSFER, {}).get("rate"),
+        "bytes_per_second": (case.bytes_read + _bytes(output)) * rates[_OURS]["rate"] / case.count
         if case.bytes_read
         else None,
         "peers": peers,
         "missing": missing,
         "failed": failed,
         "fastest_peer": fastest,
-        "ratio": fastest and rates[""]["rate"] / peers[fastest]["rate"],
+        "ratio": fastest and rates[_OURS]["rate"] / peers[fastest]["rate"],
     }
 
 

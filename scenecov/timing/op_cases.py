@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +22,7 @@ from scenecov.timing.inputs import Inputs, Shape
 from scenecov.timing.measure import Case, Verdict, Work, close, same
 
 Peers = dict[str, Callable[[], Work]]
+Check = Callable[[Any, Any], Verdict]  # of our output, and a peer's
 # Of the range of hue, saturation, intensity and direction. HSV's middle two are other quantities than HSI's.
 _MOST_MOVED = 0.02, 0.25, 0.35, 0.05
 _LEAST_SHARED = 0.1  # of words, with another SIFT. On photos, OpenCV shares over 0.3 and VLFeat over 0.7.
@@ -32,7 +33,7 @@ def peer() -> Any:
 
 
 def image_case(
-    inputs: Inputs, shape: Shape, op: Callable[[Tensor], Any], peers: Callable[[Tensor], Peers], agree: Any
+    inputs: Inputs, shape: Shape, op: Callable[[Tensor], Any], peers: Callable[[Tensor], Peers], agree: Check | None
 ) -> Case:
     """``op`` on a batch that is already on the device, and on a GPU from pinned host memory too."""
     host = inputs.images(shape)
@@ -57,6 +58,37 @@ def _on_gpu(tensor: Tensor, body: Work, name: str = "torch body") -> Peers:
     return {} if tensor.is_cpu else {name: lambda: body}
 
 
+def _some(shape: Shape) -> slice:
+    """Up to 32 photos, spread over the batch."""
+    return slice(None, None, math.ceil(shape.batch / 32))
+
+
+def _held_to_body(
+    agree: Check,
+    body: Callable[[Tensor], Tensor],
+    matches: Callable[[Tensor, Tensor], bool],
+    inputs: Inputs,
+    shape: Shape,
+) -> Check:
+    """For a row whose peers define the work a little otherwise, so that ``agree`` must be lenient.
+
+    On some of the photos, our output must also match that of the op's plain-torch ``body``.
+    """
+
+    @cache
+    def expected() -> Tensor:
+        photos = inputs.images(shape)[_some(shape)].to(inputs.device)
+        return torch.cat([body(photo[None]) for photo in photos])
+
+    def check(ours: Any, theirs: Any) -> Verdict:
+        found = ours[0] if isinstance(ours, tuple) else ours  # SIFT gives its points' centres too
+        if not matches(found[_some(shape)], expected()):
+            return False, "and ours is not what plain torch gives"
+        return agree(ours, theirs)
+
+    return check
+
+
 def _histogram_agreement(ours: Tensor, theirs: Any, bins: Sequence[int]) -> Verdict:
     """The torch body's must be equal, and OpenCV's similar."""
     return same(ours, theirs, 1.0) if isinstance(theirs, Tensor) else similar_histograms(ours, theirs, bins)
@@ -73,17 +105,18 @@ def similar_histograms(ours: Tensor, theirs: Any, bins: Sequence[int] = (36, 32,
 
 
 def histograms(op: Callable[[Tensor], Tensor], bins: list[int], inputs: Inputs) -> Iterator[Case]:
+    def body(images: Tensor) -> Tensor:
+        return histogram_body(images, list(DEFAULT_GRID), op is ops.hsv_histogram, bins, 32.0 if bins[3] else 0.0)
+
     def peers(images: Tensor) -> Peers:
         def opencv() -> Work:
             return peer().over_photos(partial(peer().opencv_histograms, color=bins[0] > 0, edges=bins[3] > 0), images)
 
-        threshold = 32.0 if bins[3] else 0.0
-        return {"OpenCV": opencv} | _on_gpu(
-            images, partial(histogram_body, images, list(DEFAULT_GRID), op is ops.hsv_histogram, bins, threshold)
-        )
+        return {"OpenCV": opencv} | _on_gpu(images, partial(body, images))
 
     for shape in inputs.shapes(sides=(256, 250)):  # at 250, a row is no whole number of vector registers
-        yield image_case(inputs, shape, op, peers, partial(_histogram_agreement, bins=bins))
+        agree = _held_to_body(partial(_histogram_agreement, bins=bins), body, torch.equal, inputs, shape)
+        yield image_case(inputs, shape, op, peers, agree)
 
 
 def statistics(
@@ -115,6 +148,14 @@ def _opencv_sift(images: Tensor) -> Work:
     return peer().over_photos(peer().opencv_sift(ops.dense_sift(images[:1])[1].tolist()), images)
 
 
+def _plain_sift(images: Tensor) -> Tensor:
+    return sift_body(images, step=8, patch=16, min_contrast=0.0, root=False)
+
+
+def _same_descriptors(ours: Tensor, plain: Tensor) -> bool:
+    return close(plain, ours, 1e-3)[0]
+
+
 def _sift_agreement(ours: tuple[Tensor, Tensor], theirs: Any) -> Verdict:
     if not isinstance(theirs, Tensor):
         theirs = _turned(torch.from_numpy(theirs))
@@ -130,10 +171,11 @@ def dense_sift(inputs: Inputs) -> Iterator[Case]:
         found: Peers = {"VLFeat": partial(_vlfeat_sift, images), "OpenCV": partial(_opencv_sift, images)}
         if not images.is_cpu:  # on a CPU, kornia takes over ten times as long as either
             found["kornia"] = lambda: peer().kornia_sift(images)
-        return found | _on_gpu(images, partial(sift_body, images, 8, 16, 0.0, False))
+        return found | _on_gpu(images, partial(_plain_sift, images))
 
     for shape in inputs.shapes(4):
-        yield image_case(inputs, shape, ops.dense_sift, peers, _sift_agreement)
+        agree = _held_to_body(_sift_agreement, _plain_sift, _same_descriptors, inputs, shape)
+        yield image_case(inputs, shape, ops.dense_sift, peers, agree)
 
 
 def _descriptors(inputs: Inputs, photos: int = 32) -> Tensor:
@@ -181,7 +223,8 @@ def word_histogram(inputs: Inputs) -> Iterator[Case]:
         ours = partial(ops.word_histogram, words, centres, 200, shape[1:3])
         return Case(str(shape), shape.batch, ours, peers, same, bytes_read=words.nbytes)
 
-    return (case(shape) for shape in inputs.shapes() if shape[3:] == ("interleaved", "photos"))
+    shapes = (Shape(shape.batch, shape.height, shape.width) for shape in inputs.shapes())  # it reads no pixels
+    return map(case, dict.fromkeys(shapes))
 
 
 def region_words(inputs: Inputs) -> Iterator[Case]:
@@ -207,28 +250,24 @@ def region_words(inputs: Inputs) -> Iterator[Case]:
         } | _on_gpu(images, partial(bodies, images))
 
     def bodies(images: Tensor) -> Tensor:
-        found = quantize_body(sift_body(images, 8, 16, 0.0, False).flatten(0, 1), words)
+        found = quantize_body(_plain_sift(images).flatten(0, 1), words)
         centres = ops.dense_sift(images[:1])[1]
         height, width = images.shape[2:]
         return word_histogram_body(found.view(len(images), -1), centres, 200, height, width, *DEFAULT_GRID)
 
-    @lru_cache(1)
-    def plain(shape: Shape) -> Tensor:
-        return bodies(inputs.images(shape)[_some(shape)].to(inputs.device))
-
     def agree(shape: Shape, ours: Tensor, counts: Any) -> Verdict:
-        """Plain torch must give the same words. Another SIFT weighs a patch otherwise, so it shares only some."""
-        exact, shared = _shared_words(ours[_some(shape)], plain(shape)), _shared_words(ours, counts)
+        """Another SIFT weighs a patch otherwise, so it shares only some words."""
+        shared = _shared_words(ours, counts)
         alike = shared >= _LEAST_SHARED or shape.kind == "noise"
-        return same(ours.sum(1), counts.sum(1), 1.0)[0] and exact >= 0.98 and alike, f"{shared:.0%} of words equal"
+        return same(ours.sum(1), counts.sum(1), 1.0)[0] and alike, f"{shared:.0%} of words equal"
 
     for shape in inputs.shapes(4):
-        yield image_case(inputs, shape, WordHistogram(vocabulary), peers, partial(agree, shape))
+        check = _held_to_body(partial(agree, shape), bodies, _same_words, inputs, shape)
+        yield image_case(inputs, shape, WordHistogram(vocabulary), peers, check)
 
 
-def _some(shape: Shape) -> slice:
-    """Up to 32 photos, spread over the batch."""
-    return slice(None, None, math.ceil(shape.batch / 32))
+def _same_words(ours: Tensor, plain: Tensor) -> bool:
+    return _shared_words(ours, plain) >= 0.98
 
 
 def _shared_words(ours: Tensor, theirs: Any) -> float:
@@ -296,9 +335,10 @@ def _plain_knn(queries: Tensor, base: Tensor, k: int) -> Tensor:
 
 
 def knn(inputs: Inputs) -> Iterator[Case]:
-    for count, size, width, k in [(1, 1_000_000, 36, 20), (1024, 100_000, 36, 20), (1024, 100_000, 156, 30)][
-        : 3 if inputs.full else 2
-    ]:
+    searches = [(1, 1_000_000, 36, 20), (1024, 100_000, 36, 20)]
+    if inputs.full:
+        searches.append((1024, 100_000, 156, 30))
+    for count, size, width, k in searches:
         generator = torch.Generator().manual_seed(0)
         queries, base = (torch.rand(rows, width, generator=generator).to(inputs.device) for rows in (count, size))
 

@@ -24,6 +24,7 @@ from scenecov.timing.measure import Case, Verdict, Work, close, warmed
 from scenecov.timing.op_cases import Peers, peer, similar_histograms
 
 CAMERA_NOTE = "The 12 MP files copy up to six photos, enlarged and with a sensor's noise, since each is slow to make."
+_PLAIN_FORMATS = "JPEG", "MPO", "PNG", "WEBP"  # Pillow calls many cameras' JPEGs MPO
 
 
 def camera_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
@@ -53,10 +54,33 @@ def mixed_files(inputs: Inputs, folder: Path, count: int) -> list[Path]:
     return sorted(folder.iterdir())
 
 
+def _is_plain(path: Path) -> bool:
+    """Whether Pillow's few lines give its picture. They ignore transparency, clip 16 bits, and read no RAW or HEIC."""
+    try:
+        with Image.open(path) as image:
+            image.draft("RGB", SIZE)
+            image.load()
+            return image.format in _PLAIN_FORMATS and image.mode in ("RGB", "L") and "transparency" not in image.info
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
+
+
+def _files_for_pillow(files: list[Path]) -> tuple[list[Path], str]:
+    """Those on which the peers do the same work as we do, and a note if that is not all."""
+    plain = [file for file in files if _is_plain(file)]
+    kinds = "JPEG, PNG or WebP files in plain RGB or grey, which Pillow reads as we do"
+    if not plain:
+        return files, f"None of the photos are {kinds}. So a peer may fail or differ."
+    if len(plain) < len(files):
+        return plain, f"Only {len(plain)} of the {len(files)} photos are {kinds}. The others are left out."
+    return files, ""
+
+
 def _file_sets(inputs: Inputs) -> Iterator[tuple[str, list[Path], str]]:
     """A title, files and a note. A GPU goes through them several times, since they would fill only one batch."""
     rounds, some = (16, 4) if inputs.device.type == "cuda" else (1, 1)
-    yield f"{len(inputs.files) * rounds:,} files", inputs.files * rounds, ""
+    files, note = _files_for_pillow(inputs.files)
+    yield f"{len(files) * rounds:,} files", files * rounds, note
     if inputs.full:
         with tempfile.TemporaryDirectory() as scratch:
             mixed = mixed_files(inputs, Path(scratch, "mixed"), 128) * some

@@ -1,10 +1,13 @@
 """The benchmark's rows. Each runs in a new process, so that its first call is a true first call."""
 
+import math
 import multiprocessing
 import os
 import platform
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -25,7 +28,7 @@ from scenecov.timing import (
     product_cases,
     word_cases,
 )
-from scenecov.timing.inputs import Inputs
+from scenecov.timing.inputs import Inputs, as_list
 from scenecov.timing.measure import Case, measure
 
 ROWS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
@@ -73,14 +76,15 @@ USUAL = (
 
 
 def chosen_rows(settings: dict[str, Any]) -> list[str]:
-    only = [settings["only"]] if isinstance(settings["only"], str) else settings["only"]
-    for name in only or []:
+    only = [str(name) for name in as_list(settings["only"])]
+    for name in only:
         if name not in ROWS:
-            raise InputError(f"only: there is no row {name!r}. {choices(str(name), ROWS)}")
-    return list(only or (ROWS if settings["full"] else USUAL))
+            raise InputError(f"only: there is no row {name!r}. {choices(name, ROWS)}")
+    return list(dict.fromkeys(only or (ROWS if settings["full"] else USUAL)))
 
 
 def time_row(name: str, settings: dict[str, Any], files: list[Path]) -> list[dict[str, Any]]:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # so that a stopped row removes its scratch files
     if settings["threads"]:
         torch.set_num_threads(settings["threads"])
     inputs = Inputs(settings)
@@ -91,22 +95,46 @@ def time_row(name: str, settings: dict[str, Any], files: list[Path]) -> list[dic
     ]
 
 
-def run_suite(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """What ``benchmark.json`` holds, after each row."""
-    inputs, names, rows = Inputs(settings), chosen_rows(settings), list[dict[str, Any]]()
-    require_positive(repeats=settings["repeats"], threads=settings["threads"] or 1)
-    inputs.check()
-    results = {
-        "format": 1,
-        "machine": machine(inputs),
-        "photos": "own" if settings["photos"] else "drawn",
-        "note": inputs.why_fewer_files(),
-        "rows": rows,
-    }
-    for name in names:
-        with progress(name), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            rows += process.submit(time_row, name, settings, inputs.files).result()
-        yield results
+class Suite:
+    """Any mistake in the settings shows when it is made, and not when its row comes."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.inputs, self.names = Inputs(settings), chosen_rows(settings)
+        _check_numbers(settings)
+        self.inputs.check()
+
+    def run(self) -> Iterator[dict[str, Any]]:
+        """What ``benchmark.json`` holds, after each row."""
+        rows: list[dict[str, Any]] = []
+        results = {
+            "format": 1,
+            "machine": machine(self.inputs),
+            "photos": "own" if self.inputs.settings["photos"] else "drawn",
+            "note": self.inputs.why_fewer_files(),
+            "rows": rows,
+        }
+        for name in self.names:
+            rows += self._in_a_new_process(name)
+            yield results
+
+    def _in_a_new_process(self, name: str) -> list[dict[str, Any]]:
+        """While that process imports, Ctrl-C ends it at once. As an exception, it would print a traceback there."""
+        spawning = multiprocessing.get_context("spawn")
+        process = ProcessPoolExecutor(1, spawning, signal.signal, (signal.SIGINT, signal.SIG_DFL))
+        with progress(name), process:
+            try:
+                return process.submit(time_row, name, self.inputs.settings, self.inputs.files).result()
+            except BrokenProcessPool:
+                raise MemoryError(f"The process of the row {name} was killed, perhaps for lack of memory.") from None
+
+
+def _check_numbers(settings: dict[str, Any]) -> None:
+    require_positive(repeats=settings["repeats"])
+    if settings["threads"] is not None:
+        require_positive(threads=settings["threads"])
+    seconds = settings["seconds"]
+    if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+        raise InputError(f"seconds must be a number of 0 or more, got {seconds!r}.")
 
 
 def machine(inputs: Inputs) -> dict[str, Any]:

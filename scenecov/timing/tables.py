@@ -76,7 +76,8 @@ def describe_machine(results: dict[str, Any]) -> str:
     facts = results["machine"]
     photos = "drawn scenes" if results["photos"] == "drawn" else "real photos"
     version = facts["packages"].get("torch")
-    return f"{facts['processor']}, {facts['threads']} threads, on {facts['device']}, torch {version}; {photos}."
+    threads = "1 thread" if facts["threads"] == 1 else f"{facts['threads']} threads"
+    return f"{facts['processor']}, {threads}, on {facts['device']}, torch {version}; {photos}."
 
 
 def markdown(results: dict[str, Any]) -> str:

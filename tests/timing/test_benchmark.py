@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import compose, python
+from helpers import compose, fill, python
 from omegaconf import OmegaConf
 from PIL import Image
 
+from scenecov.benchmark import benchmark
 from scenecov.data import demo
 from scenecov.errors import InputError
 from scenecov.timing import suite, tables
@@ -37,10 +38,14 @@ def spoiled(row, output):
     if row == "knn":
         return [(output[0], output[1] // 2)]
     if row == "dense_sift":
-        return [(output[0].roll(1, 0), output[1])]
+        first_lost = torch.cat([0 * output[0][:1], output[0][1:]])
+        return [(wrong, output[1]) for wrong in (output[0].roll(1, 0), 0 * output[0], first_lost)]
     if row == "decoding":
         return [[batch.roll(1, 0) for batch in output]]
     other_photos = output.roll(len(output) // 2, 0) if len(output) > 1 else output.flip(1)
+    if row in ("hsi_histogram", "hsv_histogram"):
+        shifted_tones = torch.cat([output[:, :36], output[:, 36:68].roll(1, 1), output[:, 68:]], 1)
+        return [other_photos, shifted_tones]
     if row in ("hsi_edge_histogram", "edge_histogram", "files_to_features"):
         return [other_photos, torch.cat([output[:, :-72], 0 * output[:, -72:]], 1)]
     return [other_photos, output.roll(1, 1)] if output.ndim > 1 else [other_photos]
@@ -83,6 +88,40 @@ def test_fewer_files_than_were_given_are_explained(tmp_path, monkeypatch):
     monkeypatch.setattr("scenecov.timing.inputs._MOST_FILES", 3)
     note = inputs_for(f"photos={tmp_path}").why_fewer_files()
     assert "2 of the 6" in note and "at most 3" in note and "1 could not be read" in note
+
+
+def test_photos_that_pillow_reads_otherwise_are_left_out_of_its_rows(tmp_path):
+    fill(tmp_path, range(2))
+    Image.new("RGBA", (32, 32), (0, 0, 0, 0)).save(tmp_path / "clear.png")
+    Image.new("I;16", (32, 32), 1000).save(tmp_path / "deep.png")
+    (case,) = suite.ROWS["decoding"](inputs_for(f"photos={tmp_path}", "device=cpu"))
+    assert case.count == 2 and "2 of the 4" in case.note
+    assert case.agree(case.ours(), case.peers["Pillow"]()())[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("full=no", "true or false"),
+        ("compile=off", "true or false"),
+        ("seconds=short", "must be a number"),
+        ("threads=0", "at least 1"),
+        ("only=5", "no row '5'"),
+        ("sizes=[64]", "height, width"),
+        ("batches=[0]", "at least 1"),
+        ("siftflow=Fotós (2)", "Fotós .2. is not a folder"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_row(change, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        benchmark(compose(f"output_dir={tmp_path / 'out'}", change, name="benchmark"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_earlier_table_is_not_overwritten(scenes, tmp_path):
+    (tmp_path / "benchmark.md").write_text("mine")
+    with pytest.raises(InputError, match="already holds"):
+        benchmark(compose(f"output_dir={tmp_path}", f"photos={scenes / 'images'}", name="benchmark"))
 
 
 def test_the_main_job_runs_once_from_an_empty_cache(tmp_path, monkeypatch):
