@@ -98,6 +98,15 @@ def peak_memory(work: Work, device: torch.device) -> int:
     return max(seen) - seen[0]
 
 
+def _wait_for_idle_threads() -> None:
+    """Up to half a second. After a product in NumPy, its threads spin on, and take cores from whoever is next."""
+    for _ in range(50):
+        used = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - used < 0.002:
+            return
+
+
 def _in_turns(
     works: dict[str, Work], costs: dict[str, float], device: torch.device, repeats: int, seconds: float
 ) -> dict[str, list[float]]:
@@ -111,7 +120,8 @@ def _in_turns(
             if cost > 5 * _SLOW:  # warming up changes nothing here
                 times[name].append(cost)
                 continue
-            if cost < seconds:  # wakes this contender's threads, and lets the last one's stop spinning
+            _wait_for_idle_threads()
+            if cost < seconds:  # wakes this contender's threads
                 _timed(work, device, 1 + int(0.02 / cost))
             times[name].append(_timed(work, device, 1 + int(seconds / cost))[0])
     return times
