@@ -32,6 +32,8 @@ def model_without(concept: str, root: Path, folder: Path) -> Path:
             config = compose("train", ["+experiment=ship_accurate", "trainer.max_epochs=6", "decoder=none"])
         config.data.root, config.output_dir = str(root), str(folder)
         config.data.concepts = [name for name in config.data.concepts if name != concept]
+        with open_dict(config.training.favour):
+            config.training.favour.pop(concept, None)
         for source, dataset in config.data.sets.items():
             with open_dict(dataset):
                 for name, targets in dataset.get("mapping", {}).items():
