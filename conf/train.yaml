@@ -16,8 +16,8 @@ cache_dir: null  # by default $SCENECOV_CACHE, or the user's cache folder
 device: auto
 memory_gb: 4  # training features beyond this stream from the cache
 side_by_side: true  # on a CPU under Linux, folds of a context net run at once, one to a core
-stacked: false  # train the context nets of all folds as one batched model, which is meant for a GPU
-cuda_graph: ${stacked}  # on CUDA, replay that model's passes as graphs
+stacked: null  # train the context nets of all folds as one batched model; by default, on CUDA
+cuda_graph: true  # on CUDA, replay that model's passes as graphs
 
 folds: 10
 max_folds: null  # run only the first few

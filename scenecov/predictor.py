@@ -9,14 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from scenecov import concepts, features, retrieval
 from scenecov.errors import InputError, require_positive
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices, frozen
+from scenecov.ops.dispatch import has_triton
 from scenecov.ops.replaying import Outputs, Replayer
 from scenecov.photos.reader import Batch, Photo, Reader, Source
 from scenecov.words.stored import Segments
+
+_WRAPPERS = features.Join, features.Rescaled, nn.ModuleList
+_PLAIN_PARTS = (
+    *(features.SmallNet, features.Encoder, features.MeanColor, features.HSIEdgeHistogram, features.EdgeHistogram),
+    *(concepts.ContextNet, concepts.COVPool, retrieval.JointEmbedding, retrieval.CategorySVM),
+)
 
 
 class Described(NamedTuple):
@@ -43,8 +51,8 @@ class Predictor:
     of memory is split, and later batches stay that small. Several threads may call it at once.
 
     ``precision`` is "float32", "bfloat16", "float16" or "auto". That is ``$SCENECOV_PRECISION`` if it is set; otherwise
-    it is float32, with bfloat16 in a transformer's blocks on a CPU that has instructions for it. With ``graphs``, or
-    with ``$SCENECOV_CUDA_GRAPHS`` set to 1, a CUDA GPU replays small batches as graphs.
+    it is float32, with 16 bits in the layers that gain from them. With ``graphs``, a CUDA GPU replays batches as
+    graphs, which are captured now. By default it does so if the model's parts are known to allow it.
 
     >>> Predictor("fast")(torch.zeros(2, 3, 40, 60)).cov.shape
     torch.Size([2, 39])
@@ -57,7 +65,7 @@ class Predictor:
         precision: str = "auto",
         batch_size: int | None = None,
         trust: Collection[str] = (),
-        graphs: bool = False,
+        graphs: bool | None = None,
     ) -> None:
         precision, self.device = devices.pick_precision(precision), devices.pick_device(device)
         self.batch_size = devices.batch_size(self.device) if batch_size is None else batch_size
@@ -66,7 +74,9 @@ class Predictor:
         self.dtype = _safe_type(self.model, self.device) if precision == "auto" else getattr(torch, precision)
         self._autocasts = precision in ("bfloat16", "float16")
         self._replayer = None
-        if (graphs or os.environ.get("SCENECOV_CUDA_GRAPHS") == "1") and _can_replay(self.model, self.device):
+        if graphs is None:
+            graphs = _has_plain_parts(self.model)
+        if graphs and _can_replay(self.model, self.device):
             self._replayer = self._captured()
 
     def _captured(self) -> Replayer | None:
@@ -121,9 +131,9 @@ class Predictor:
 
     def _describe_with_segments(self, images: Tensor, *stored: Tensor) -> Outputs:
         pixels = self.model.prepare(images)
-        features = self.model.features(pixels)
-        segments = Segments(*stored) if stored else self.model.word_segments(pixels, features)
-        return [*self.model.describe_features(features, segments=segments), *segments]
+        regions = self.model.features(pixels)
+        segments = Segments(*stored) if stored else self.model.word_segments(pixels, regions)
+        return [*self.model.describe_features(regions, segments=segments), *segments]
 
     def run(self, step: Callable[..., Outputs], images: Images, *beside: Tensor) -> Outputs:
         """Any ``step`` of the model on ``images``, and on the rows of any tensors ``beside``, in batches that fit."""
@@ -171,11 +181,25 @@ def _own_copy(model: object, trust: Collection[str]) -> SceneModel:
 def _safe_type(model: SceneModel, device: torch.device) -> torch.dtype:
     """The least change can flip a region's hard vote, or move a patch to another segment. A COV of those would jump."""
     can_jump = model.needs_segments or (model.pooling is not None and model.pooling.hard)
-    return torch.bfloat16 if devices.gains_from_bfloat16(device) and not can_jump else torch.float32
+    return torch.float32 if can_jump else devices.quickest_type(device)
+
+
+def _has_plain_parts(model: SceneModel) -> bool:
+    """Whether all that ``describe`` runs is known to launch the same kernels for any photos, and to wait for none."""
+
+    def is_plain(part: nn.Module | None) -> bool:
+        if part is not None and type(part) in _WRAPPERS:
+            return all(map(is_plain, part.children()))
+        return part is None or type(part) in _PLAIN_PARTS
+
+    scorer = model.scorers[model.method] if model.method else None
+    later = [model.classifier, model.lesson, model.choice, model.pooling, model.embedding, scorer]
+    return all(map(is_plain, [model.features, *later]))
 
 
 def _can_replay(model: SceneModel, device: torch.device) -> bool:
-    return device.type == "cuda" and not model.needs_segments  # free words are found on the host
+    """Free words are found on the host. Without Triton, the ops' torch bodies wait for it."""
+    return device.type == "cuda" and has_triton() and not model.needs_segments
 
 
 def _in_float32(part: Tensor | None) -> Tensor | None:

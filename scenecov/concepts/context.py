@@ -1,5 +1,7 @@
 """A small network that classifies each region in the context of its neighbours and of the whole photo."""
 
+from copy import deepcopy
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,7 +9,8 @@ from torch import Tensor, nn
 from scenecov.errors import InputError
 from scenecov.fitted import Uncast
 from scenecov.layout import DEFAULT_GRID, Grid
-from scenecov.ops.products import Linear, at_least_float32, signed_root
+from scenecov.ops import frozen
+from scenecov.ops.products import Linear, at_least_float32, full_precision, signed_root
 
 _MOST_IN_HALF = 2**12  # deviations from the mean. A bin that was empty in training can reach more than float16 holds.
 
@@ -86,6 +89,9 @@ class ContextNet(Uncast):
         return [layer.weight for layer in self.modules() if isinstance(layer, nn.Linear) and layer is not self.head]
 
     def forward(self, features: Tensor) -> Tensor:
+        if frozen.precision() == torch.float16 and features.is_cuda:  # there, its time goes on moving its maps
+            with full_precision(features):
+                return frozen.kept(self, lambda net: deepcopy(net).half()).hidden_and_logits(features)[1].float()
         return self.hidden_and_logits(features)[1]
 
     def hidden_and_logits(self, features: Tensor) -> tuple[Tensor, Tensor]:

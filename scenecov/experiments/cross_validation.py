@@ -56,7 +56,7 @@ class CrossValidation:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
         waiting = [fold for fold in self.numbers if self._unscored(folder.path, fold)]
         self._share_searches(folder, waiting)
-        if self.plan.settings.get("stacked"):
+        if self._stacks():
             self._train_stacked()
         if waiting and side_by_side.suits(self.plan):
             self._score_side_by_side(folder, waiting)
@@ -88,6 +88,11 @@ class CrossValidation:
             with progress(f"Fold {self.numbers.index(fold) + 1} of {len(self.numbers)}") as tick:
                 self._score_fold(folder, fold, tick)
 
+    def _stacks(self) -> bool:
+        if (asked := self.plan.settings.get("stacked")) is not None:
+            return bool(asked)
+        return self.plan.parts.device.type == "cuda" and len(self.numbers) >= _FOLDS_TO_SHARE
+
     def _train_stacked(self) -> None:
         """A resumed run stacks its finished folds too, so that dropout draws the same."""
         methods = [method for method in self.plan.methods if self.fitter.trains_by_gradients(method)]
@@ -98,11 +103,12 @@ class CrossValidation:
         graphed = bool(self.plan.settings.get("cuda_graph")) and self.plan.parts.device.type == "cuda"
         self._hold_features()
         for method in {stage_key(method, final): method for method in methods}.values():
-            if reason := stacking.obstacle(self.fitter, method):
-                say(f"{method.name} trains fold by fold, since {reason}.", "yellow")
-            else:
+            reason = stacking.obstacle(self.fitter, method, len(trainings))
+            if reason is None:
                 with progress(f"Training {len(trainings)} models as one") as tick:
                     stacking.train_together(self.fitter, method, trainings, graphed, tick)
+            elif self.plan.settings.get("stacked"):
+                say(f"{method.name} trains fold by fold, since {reason}.", "yellow")
 
     def _unscored(self, folder: Path, fold: int) -> list[Method]:
         return [method for method in self.plan.methods if kept_scores(folder, method.name, fold) is None]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from scenecov.concepts import ContextNet
-from scenecov.experiments.feature_store import is_fixed
+from scenecov.experiments.feature_store import has_room, is_fixed
 from scenecov.experiments.fitting import Fitter
 from scenecov.experiments.settings import Method
 from scenecov.model import SceneModel
@@ -23,10 +23,11 @@ _PLAIN_TRAINER = {
     "checkpoints": False,
 }
 _PRECISIONS = ("32-true", "bf16-mixed")  # under 16-mixed, an overflow in one fold would cost all of them their step
+_COPIES = 16  # a generous guess of what a step holds, in batches of features
 
 
-def obstacle(fitter: Fitter, method: Method) -> str | None:
-    """Why the method's folds cannot be stacked, or None if they can."""
+def obstacle(fitter: Fitter, method: Method, count: int) -> str | None:
+    """Why ``count`` trainings of the method cannot be stacked, or None if they can."""
     parts, trainer = fitter.parts, dict(method.trainer)
     if type(parts.classifier(method)) is not ContextNet or not is_fixed(parts.features(method)):
         return "it is not a context net on fixed features"
@@ -39,7 +40,8 @@ def obstacle(fitter: Fitter, method: Method) -> str | None:
         return f"it sets trainer.{unusual[0]}"
     if not isinstance(epochs, int) or epochs < 1 or precision not in _PRECISIONS:
         return f"it has trainer.max_epochs={epochs} and trainer.precision={precision}"
-    if fitter.store.hold(parts.features(method), fitter.memory) is None:
+    held = fitter.store.hold(parts.features(method), fitter.memory)
+    if held is None or not has_room(held[0, 0], _COPIES * count * method.training["batch_size"], fitter.memory):
         return "its features do not fit in memory"
     return None
 

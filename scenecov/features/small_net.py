@@ -4,7 +4,7 @@ Its layers are written out here, so that running it needs neither timm nor a dow
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import safetensors.torch
 import torch
@@ -17,11 +17,10 @@ from scenecov.features.encoder import averaged_over
 from scenecov.fitted import Uncast, never_to
 from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops import frozen
+from scenecov.ops.conv_rules import Conv
+from scenecov.ops.dispatch import has_triton
 from scenecov.ops.images import as_rgb, resize
 from scenecov.ops.products import full_precision
-
-if TYPE_CHECKING:
-    from scenecov.ops.kernels.conv_chain_cpu import ConvChain
 
 SOURCE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 WIDTHS = (32, 64, 96)  # of the three stages' maps
@@ -89,7 +88,8 @@ class SmallNet(Uncast):
 
     The third stage has ``blocks`` of its six blocks. With ``pretrained``, it starts from timm's ImageNet weights;
     a saved model holds its own. It stays in float32 where bfloat16 is asked for: with its weights rounded that far, in
-    any of its stages, some photos' COVs move by over .02. In a ``Predictor`` on a CPU, it runs as one kernel.
+    any of its stages, some photos' COVs move by over .02. In a ``Predictor``, it runs as one kernel on a CPU, and as
+    one for each layer in float16 on a GPU.
     """
 
     mean: Tensor
@@ -129,8 +129,10 @@ class SmallNet(Uncast):
 
     def forward(self, images: Tensor) -> Tensor:
         precision = frozen.precision()
-        if precision is not None and images.is_cpu:
-            return frozen.kept(self, SmallNet._as_one_kernel)(resize(as_rgb(images), (self.size, self.size)))
+        if (precision is not None and images.is_cpu) or (
+            precision == torch.float16 and images.is_cuda and has_triton()
+        ):
+            return frozen.kept(self, SmallNet._as_a_chain)(resize(as_rgb(images), (self.size, self.size)))
         if precision == torch.bfloat16:
             with full_precision(images):
                 return self._layer_by_layer(images)
@@ -141,9 +143,16 @@ class SmallNet(Uncast):
         stages = [second, third] if self.blocks else [second]
         return torch.cat([averaged_over(maps, self.grid) for maps in stages], 1)
 
-    def _as_one_kernel(self) -> "ConvChain":
-        from scenecov.ops.kernels.conv_chain_cpu import Conv, ConvChain
+    def _as_a_chain(self) -> Callable[[Tensor], Tensor]:
+        if self.mean.is_cuda:
+            from scenecov.ops.kernels.conv_chain_cuda import CudaConvChain
 
+            return CudaConvChain(*self.chain_arguments())
+        from scenecov.ops.kernels.conv_chain_cpu import ConvChain
+
+        return ConvChain(*self.chain_arguments())
+
+    def chain_arguments(self) -> tuple[list[Conv], Tensor, Tensor, list[int], Grid]:
         def convs_of(part: nn.Module) -> list[Conv]:
             layers = [layer for layer in part.modules() if isinstance(layer, ConvNorm)]
             return [Conv(*layer.folded(), layer.conv.stride[0], layer.relu) for layer in layers]
@@ -157,7 +166,7 @@ class SmallNet(Uncast):
                 convs[-1] = convs[-1]._replace(added=before)
         if self.blocks:
             kept.append(len(convs) - 1)
-        return ConvChain(convs, self.mean, self.std, kept, self.grid)
+        return convs, self.mean, self.std, kept, self.grid
 
     def saved_arguments(self) -> dict[str, Any]:
         return {"pretrained": False}

@@ -88,8 +88,11 @@ def allow_half_blocks(network: Any) -> bool:
         return False
     if type(network.patch_embed.proj) is not nn.Conv2d or hasattr(network.patch_embed, "backbone"):
         return False
+    from scenecov.ops.fused_block import allow_fusing  # which imports timm
+
     network.patch_embed.proj.__class__ = _PatchEmbedding
     for block in network.blocks:
+        allow_fusing(block)
         for name, kind in _BLOCK.items():
             replace_linear(block, name, kind)
     return True

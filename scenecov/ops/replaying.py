@@ -1,34 +1,66 @@
-"""Replaying a step's launches as CUDA graphs. On a few photos, launching takes far longer than the GPU's work."""
+"""Replaying a step's launches as CUDA graphs. For a small model or few photos, launching takes longer than the work."""
 
+import gc
 import threading
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 Outputs = Sequence[Tensor | None]  # each with a row for each image
 Step = Callable[[Tensor], Outputs]
-_COUNTS = (1, 2, 4, 8, 16, 32, 64)  # photos in a graph. A larger batch hides its own launches.
+Table = TypeVar("Table")
+_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 192, 256, 384, 512)  # photos in a graph
 _capturing = threading.Lock()  # torch allows a process one capture at a time
+_tables_read: dict[int, list[object]] = {}  # by the thread that captures
+
+
+def kept_for_graphs(table: Table) -> Table:
+    """For a launcher that takes a table from a cache. A graph still reads it after the cache has let it go."""
+    if _tables_read:
+        _tables_read.get(threading.get_ident(), []).append(table)
+    return table
 
 
 class Graph(NamedTuple):
     pixels: Tensor
     replay: Callable[[], None]  # fills ``outputs`` from ``pixels``
     outputs: Outputs
+    tables: Sequence[object] = ()
 
 
-def capture(step: Step, pixels: Tensor) -> Graph:
-    """Raises RuntimeError if ``step`` waits for the host, or if memory runs out."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(pixels.device)
-    stream.wait_stream(torch.cuda.current_stream(pixels.device))
-    with _capturing, torch.cuda.device(pixels.device), torch.cuda.stream(stream):
-        for _ in range(2):  # so that kernels are compiled, tables filled and cuDNN's choices made
+@contextmanager
+def _one_capture() -> Iterator[list[object]]:
+    """Gives the tables that are read. It collects no garbage, since freeing an older graph would spoil this one."""
+    with _capturing:
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            yield _tables_read.setdefault(threading.get_ident(), [])
+        finally:
+            _tables_read.clear()
+            if collects:
+                gc.enable()
+
+
+def capture(step: Step, batches: Sequence[Tensor]) -> list[Graph]:
+    """A graph for each of ``batches``, which ascend in size. They share their memory, so only one may run at a time.
+
+    Raises RuntimeError if ``step`` waits for the host, or if memory runs out.
+    """
+    device, graphs = batches[0].device, []
+    stream, pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
+    stream.wait_stream(torch.cuda.current_stream(device))
+    with _one_capture() as tables, torch.cuda.device(device), torch.cuda.stream(stream):
+        for pixels in batches:  # so that kernels are compiled, tables filled and cuDNN's choices made
             step(pixels)
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            outputs = step(pixels)
-    return Graph(pixels, graph.replay, outputs)
+        for pixels in reversed(batches):  # the smaller ones fit in what the largest has freed
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), pool, stream, "thread_local"):
+                outputs = step(pixels)
+            graphs.append(Graph(pixels, graph.replay, outputs, tables))
+    return graphs[::-1]
 
 
 class Replayer:
@@ -40,10 +72,9 @@ class Replayer:
 
     def __init__(self, step: Step, size: Sequence[int], device: torch.device, most: int) -> None:
         self._step = step  # which also keeps the weights that the graphs read
-        self._graphs = []
-        for count in sorted({min(count, most) for count in _COUNTS}):
-            pixels = torch.zeros(count, *size, 3, dtype=torch.uint8, device=device).permute(0, 3, 1, 2)
-            self._graphs.append(capture(step, pixels))
+        counts = sorted({min(count, most) for count in _COUNTS})
+        pixels = torch.zeros(counts[-1], *size, 3, dtype=torch.uint8, device=device).permute(0, 3, 1, 2)
+        self._graphs = capture(step, [pixels[:count] for count in counts])
         self._streams = torch.get_device_module(device)
         self._last_stream, self._replaying = self._streams.current_stream(device), threading.Lock()
 

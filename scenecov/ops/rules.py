@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from scenecov.ops.forking import on_a_new_thread
+from scenecov.ops.replaying import kept_for_graphs
 
 # Rows are longer than the 511 and 2,041 that they need: near a power of two, they would all share a few cache sets.
 HUE_REACH, HUE_SIDE = 255, 608  # a difference of two channels lies in ±255
@@ -104,4 +105,4 @@ def tables(hsv: bool, bins: list[int], threshold: float, device: torch.device) -
     hue = hue_table(hsv, max(hues, 1), device)
     tone = tone_table(hsv, max(saturations, 1), max(brightnesses, 1), device)
     edge = edge_table(directions, threshold, device) if directions else hue  # a stand-in, which is not read
-    return hue, tone, edge
+    return kept_for_graphs((hue, tone, edge))

@@ -1,7 +1,6 @@
 """The rows for the shipped models, beside the networks that one would otherwise use."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import safetensors.torch
@@ -17,8 +16,6 @@ from scenecov.timing.measure import Case, Work, warmed
 from scenecov.timing.op_cases import Peers, image_case
 from scenecov.timing.product_cases import mixed_photos
 
-_SMALL_BATCHES = 1, 8, 32  # on a GPU, launches take most of their time
-
 
 def unfetched(name: str) -> SceneModel:
     """A shipped model with random weights in its encoder. Weights do not change the speed, so none are downloaded."""
@@ -31,7 +28,7 @@ def unfetched(name: str) -> SceneModel:
 
 
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
-    """``Predictor`` as it comes, and on CUDA with graphs too: ``fast`` beside MobileNetV4-small, else DINOv2-S."""
+    """``Predictor`` as it comes: ``fast`` beside MobileNetV4-small, else DINOv2-S."""
     model, device = unfetched(name), inputs.device
 
     def mobilenet(images: Images, way: Way) -> Work:
@@ -55,9 +52,3 @@ def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
         return
     photos = [photo.to(device) for photo in mixed_photos(inputs, 32)]
     yield Case("32 of mixed sizes", 32, partial(predictor, photos), peers(photos))
-    if device.type == "cuda":
-        replaying = Predictor(model, device, graphs=True)
-        for count in _SMALL_BATCHES:
-            case = image_case(inputs, Shape(count, 256, 256), replaying, peers, None)
-            yield replace(case, input=f"{case.input}, graphs=True")
-        yield Case("32 of mixed sizes, graphs=True", 32, partial(replaying, photos), peers(photos))

@@ -34,10 +34,12 @@ class Way(NamedTuple):
 
 
 def ways(device: torch.device, compiling: bool) -> list[Way]:
-    """Half precision is tried wherever the hardware has it, and a GPU tries nothing else."""
+    """Half precision is tried wherever the hardware has it, and a GPU tries nothing else.
+
+    There it is float16, which is as quick as bfloat16, and in which a ``Predictor`` has its quickest head.
+    """
     if device.type == "cuda":
-        half = "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-        found = [Way(half), Way(half, graphs=True)]
+        found = [Way("float16"), Way("float16", graphs=True)]
     elif device.type != "cpu":
         found = [Way(), Way("float16")]
     elif gains_from_bfloat16(device):
@@ -100,7 +102,7 @@ def mobilenet_predictor(model: SceneModel, device: torch.device, way: Way, count
     """
     folded: Any = deepcopy(model)
     folded.features = FoldedMobileNet(folded.features)
-    predictor = Predictor(folded, device, way.precision)
+    predictor = Predictor(folded, device, way.precision, graphs=False)
     features: Any = predictor.model.features
     features.network.to(getattr(torch, way.precision))  # or autocast would cast the weights at each call
     if way.compiled:

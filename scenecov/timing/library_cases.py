@@ -28,7 +28,7 @@ _SEARCH_NOTE = (
 
 def index(inputs: Inputs) -> Iterator[Case]:
     with tempfile.TemporaryDirectory() as scratch:
-        files = camera_files(inputs, Path(scratch, "photos"), 128)
+        files = camera_files(inputs, Path(scratch, "photos"), 1024 if inputs.device.type == "cuda" else 128)
 
         def fresh() -> Any:
             shutil.rmtree(Path(scratch, "index"), ignore_errors=True)
@@ -37,7 +37,7 @@ def index(inputs: Inputs) -> Iterator[Case]:
 
         peers: Any = {"reduced-size decoding alone": partial(decoding_alone, files)}
         peers |= loading_peers(files, inputs.device, as_rows_of_pixels, " alone")
-        yield Case("128 files of 12 MP, fast", len(files), fresh, peers, note=CAMERA_NOTE)
+        yield Case(f"{len(files):,} files of 12 MP, fast", len(files), fresh, peers, note=CAMERA_NOTE)
 
 
 def add_made_up_rows(library: Library, count: int) -> None:

@@ -13,14 +13,17 @@ def compile_instead(kernel, *args, grid, warmup, **options):
         torch.int16: "*i16",
         torch.int32: "*i32",
         torch.int64: "*i64",
+        torch.float16: "*fp16",
         torch.float32: "*fp32",
     }
     signature, constants = {}, {}
     for parameter, value in zip(kernel.params, args, strict=True):
         if isinstance(value, torch.Tensor):
             signature[parameter.name] = pointers[value.dtype]
-        elif parameter.is_constexpr or (
-            isinstance(value, int) and value == 1 and not parameter.do_not_specialize
+        elif (
+            parameter.is_constexpr
+            or value is None
+            or (isinstance(value, int) and value == 1 and not parameter.do_not_specialize)
         ):  # as a launch specialises on 1
             signature[parameter.name], constants[parameter.name] = "constexpr", value
         else:
@@ -36,10 +39,13 @@ def compile_instead(kernel, *args, grid, warmup, **options):
 if __name__ == "__main__":
     from triton.runtime import JITFunction
 
+    from scenecov.features import SmallNet
     from scenecov.ops.kernels import (
+        conv_chain_cuda,
         histogram_cuda,
         moments_cuda,
         quantize_cuda,
+        residual_cuda,
         resize_cuda,
         sift_cuda,
         wavelet_cuda,
@@ -58,4 +64,8 @@ if __name__ == "__main__":
     moments_cuda.run(images, [10, 10])
     wavelet_cuda.run(images, [10, 10])
     resize_cuda.run(images, [20, 20])
+    with torch.no_grad():
+        conv_chain_cuda.CudaConvChain(*SmallNet(64, 2, pretrained=False).chain_arguments())(images)
+    tokens = torch.zeros(9, 384)
+    residual_cuda.run(tokens, tokens.half(), tokens[0], torch.nn.LayerNorm(384))
     word_histogram_cuda.run(torch.zeros(2, 9, dtype=torch.int64), torch.zeros(9, 2), 200, 64, 64, 10, 10)

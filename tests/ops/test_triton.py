@@ -7,10 +7,11 @@ import torch
 from helpers import noise, python
 
 pytest.importorskip("triton")
-from scenecov import ops
+from scenecov import features, ops
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.images import resize_body
 from scenecov.ops.kernels import (
+    conv_chain_cuda,
     histogram_cuda,
     moments_cuda,
     quantize_cuda,
@@ -91,7 +92,35 @@ def test_quantize_is_exact(words, width):
     assert torch.equal(found, torch.cdist(descriptors.double(), vocabulary.double()).argmin(1))
 
 
+@pytest.mark.parametrize(("size", "blocks", "grid"), [(37, 6, (2, 3)), (10, 0, (3, 2))])
+@torch.no_grad()
+def test_the_chain_of_convolutions_computes_what_its_layers_do(size, blocks, grid):
+    network = features.SmallNet(size, blocks, grid, pretrained=False)
+    for _ in range(20):  # gives the batch norms statistics of their own
+        network(noise(4, 3, size, size))
+    images = noise(2, 3, size, size)
+    expected = network.eval()(images)
+    chain = conv_chain_cuda.CudaConvChain(*network.to(DEVICE).chain_arguments())
+    assert (chain(images.to(DEVICE)).cpu() - expected).norm() < 0.02 * expected.norm()
+    assert chain(images[:0].to(DEVICE)).shape == expected[:0].shape
+
+
+@pytest.mark.parametrize("init_values", [None, 0.3])
+@torch.no_grad()
+def test_a_fused_block_computes_what_timms_does(init_values):
+    from timm.models.vision_transformer import Block
+
+    from scenecov.ops.fused_block import allow_fusing
+
+    block, tokens = Block(48, 3, qkv_bias=True, init_values=init_values).eval(), torch.randn(2, 7, 48) + 1
+    for parameter in block.parameters():
+        parameter.add_(0.1 * torch.randn_like(parameter))
+    expected = block(tokens)
+    allow_fusing(block.to(DEVICE))
+    torch.testing.assert_close(block.fused(tokens.to(DEVICE)).cpu(), expected, atol=0.01, rtol=0)
+
+
 def test_every_launch_compiles_for_sm_90():
     result = python(Path(__file__).with_name("compile_for_hopper.py"))
     assert result.returncode == 0, result.stderr[-3000:]
-    assert result.stdout.count("sm_90") == 13
+    assert result.stdout.count("sm_90") == 26

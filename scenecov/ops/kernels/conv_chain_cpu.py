@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from scenecov.jit import Array, inline, jit, unsigned
-from scenecov.layout import Grid, overlaps
+from scenecov.layout import Grid
+from scenecov.ops.conv_rules import Conv, region_weights
 from scenecov.ops.kernels.float_vectors import LANES, Lanes, larger, load, multiply_add, plus, repeated, store
 from scenecov.ops.kernels.threads import share
 
@@ -26,16 +27,6 @@ _LAYER = np.dtype(
     align=True,
 )
 _SHARE = np.dtype([("source", np.uintp), ("target", np.uintp), ("weight", np.float32)], align=True)
-
-
-class Conv(NamedTuple):
-    """A square convolution, padded by half its kernel. The number of its outputs is a multiple of 32."""
-
-    weight: Tensor  # (outputs, inputs, kernel, kernel), or (outputs, 1, kernel, kernel) if it is depthwise
-    bias: Tensor
-    stride: int
-    relu: bool
-    added: int | None = None  # an earlier convolution, whose output is added to this one's
 
 
 class _Map(NamedTuple):
@@ -113,7 +104,7 @@ def _layer_tables(convs: Sequence[Conv], maps: Sequence[_Map]) -> tuple[Array, A
         window = source.places(np.arange(kernel)) - source.start
         taps.append(np.append(window[:, None] + np.arange(inputs), _END))
 
-        by_tap = torch.cat([conv.bias[None], conv.weight.permute(2, 3, 1, 0).flatten(0, 2)])
+        by_tap = torch.cat([conv.bias[None], conv.by_tap()])
         weights.append(by_tap.unflatten(1, (-1, LANES)).transpose(0, 1).flatten())  # for each vector of outputs
 
         spans = first_pixel, first_pixel + len(places[-1]), first_tap, len(by_tap), first_weight
@@ -127,8 +118,7 @@ def _shares(maps: Sequence[_Map], grid: Grid) -> Array:
     """What each vector of the maps gives to each region that its pixel overlaps."""
     shares, width, first_channel = [], sum(one.channels for one in maps), 0
     for one in maps:
-        weights = np.kron(overlaps(one.side, grid[0]), overlaps(one.side, grid[1])) / one.side**2
-        places = one.inside()
+        weights, places = region_weights(one.side, grid), one.inside()
         for region, pixel in np.argwhere(weights).tolist():
             for channel in range(0, one.channels, LANES):
                 target = region * width + first_channel + channel

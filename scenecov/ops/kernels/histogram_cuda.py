@@ -17,6 +17,7 @@ from scenecov.ops import rules
 from scenecov.ops.grid import region_areas
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.kernels.cuda import grey, hue_key, load_rgb, programs, within
+from scenecov.ops.replaying import kept_for_graphs
 
 THREADS = 128  # per program
 WIDEST, TALLEST = 7, 36  # of a strip, whose pixels must fit in a counter's 8 planes
@@ -173,4 +174,4 @@ def run(images: Tensor, grid: list[int], hsv: bool, bins: list[int], threshold: 
     if down * across == 1:
         return out
     counts = out.view(batch, sum(bins), rows, down, cols, across).sum((3, 5), dtype=torch.float64)
-    return counts.div_(_areas(height, width, (rows, cols), images.device)).float()
+    return counts.div_(kept_for_graphs(_areas(height, width, (rows, cols), images.device))).float()

@@ -9,6 +9,7 @@ import triton.language as tl
 from torch import Tensor
 
 from scenecov.ops.kernels.cuda import load_rgb, programs
+from scenecov.ops.replaying import kept_for_graphs
 from scenecov.ops.resize_rules import resize_filter
 
 BLOCK = 128
@@ -76,7 +77,7 @@ def run(images: Tensor, size: list[int]) -> Tensor:
     (batch, channels, *sides), device = images.shape, images.device
     out = torch.empty(batch, channels, *size, dtype=torch.uint8, device=device, memory_format=torch.channels_last)
     if total := batch * size[0] * size[1]:
-        filters = *_filter(sides[0], size[0], device), *_filter(sides[1], size[1], device)
+        filters = kept_for_graphs((*_filter(sides[0], size[0], device), *_filter(sides[1], size[1], device)))
         strides = images.expand(-1, 3, -1, -1).stride()
         kernel[programs(total, BLOCK)](images, out, *filters, *strides, *size, total, channels, BLOCK)
     return out

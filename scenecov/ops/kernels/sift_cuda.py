@@ -11,6 +11,7 @@ from torch import Tensor
 
 from scenecov.ops import sift_rules
 from scenecov.ops.kernels.cuda import grey, load_rgb, programs, within
+from scenecov.ops.replaying import kept_for_graphs
 
 CELLS, DESCRIPTORS = 128, 16  # per program
 WIDEST = 8  # pixels of a row that a thread holds
@@ -128,7 +129,7 @@ def run(images: Tensor, step: int, patch: int, min_contrast: float, root: bool) 
     images = images.expand(-1, 3, -1, -1)
     batch, _, height, width = images.shape
     at = sift_rules.Lattice.of(images, step, patch)
-    weights, window = _constants(at.cell, images.device)
+    weights, window = kept_for_graphs(_constants(at.cell, images.device))
     cells = images.new_empty(batch * at.height * at.width, 8, dtype=torch.float32)
     out = images.new_empty(batch, at.rows * at.cols, 128, dtype=torch.float32)
     if batch:
