@@ -15,9 +15,9 @@ output_dir: null  # by default outputs/NAME-DATA-N
 cache_dir: null  # by default $SCENECOV_CACHE, or the user's cache folder
 device: auto
 memory_gb: 4  # training features beyond this stream from the cache
-side_by_side: true  # on a CPU under Linux, folds of a context net run at once, one to a core
+side_by_side: true  # under Linux, forked processes prepare the photos, and on a CPU run a context net's folds
 stacked: null  # train the context nets of all folds as one batched model; by default, on CUDA
-cuda_graph: true  # on CUDA, replay that model's passes as graphs
+cuda_graph: true  # on CUDA, replay that model's steps as a graph
 
 folds: 10
 max_folds: null  # run only the first few

@@ -35,6 +35,9 @@ class Shelf:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
 
+    def __contains__(self, key: str) -> bool:
+        return (self.folder / key).exists()
+
     def get(self, key: str) -> Entry | None:
         tensors = read_tensors(self.folder / key)
         return None if tensors is None else tuple(tensors[str(place)] for place in range(len(tensors)))

@@ -14,7 +14,7 @@ from scenecov.errors import InputError
 from scenecov.experiments import scoring, side_by_side, stacking
 from scenecov.experiments.feature_store import BATCH, is_fixed
 from scenecov.experiments.fitting import Fitter, stage_key
-from scenecov.experiments.forks import run_jobs, tick_part
+from scenecov.experiments.forks import process_count, processes_for_photos, run_jobs, tick_part
 from scenecov.experiments.pixel_scoring import PixelScorer
 from scenecov.experiments.preparation import Plan
 from scenecov.experiments.results import RowResult
@@ -78,6 +78,8 @@ class CrossValidation:
             return
         features = self.plan.parts.features(method)
         if is_fixed(features) and self.fitter.store.held(features) is None:
+            if self.plan.parts.device.type == "cuda" and self.plan.settings.get("side_by_side"):
+                self.plan.photos.make_views(processes_for_photos(len(self.plan.photos)))
             with progress("Features") as tick:
                 self.fitter.store.hold(features, self.fitter.memory, tick)
 
@@ -135,7 +137,7 @@ class CrossValidation:
         first, *others = (self.plan.parts.features(method) for method in self.plan.methods if method.has_classifier)
         batches = torch.arange(len(photos)).split(BATCH)
         jobs = [partial(self._cache_views, first, batch) for batch in batches]
-        run_jobs("Features", jobs, side_by_side.process_count(side_by_side.bytes_to_compute(first, photos.size)))
+        run_jobs("Features", jobs, process_count(side_by_side.bytes_to_compute(first, photos.size)))
         store.hold(first, memory)
         for view in range(photos.views.count):
             photos.labels(view)
@@ -143,7 +145,7 @@ class CrossValidation:
         bytes_each = side_by_side.bytes_to_fit(store.gather(first, batches[0][:1]))
         if store.held(first) is None or any(features is not first for features in others):
             bytes_each += memory  # a fold may hold features of its own
-        processes = side_by_side.process_count(bytes_each)
+        processes = process_count(bytes_each)
         title = f"Folds ({len(folds)}, {min(processes, len(folds))} at a time)"
         run_jobs(title, [partial(self._score_fold, folder, fold) for fold in folds], processes)
 

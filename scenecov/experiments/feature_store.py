@@ -15,12 +15,13 @@ from scenecov.errors import InputError
 from scenecov.experiments.cache import Entry, Shelf
 from scenecov.experiments.fingerprint import digest, module_digest
 from scenecov.experiments.photo_set import PhotoSet
-from scenecov.features import Composite, Encoder
+from scenecov.features import Composite, EdgeHistogram, Encoder, HSIEdgeHistogram, HSIHistogram, HSVHistogram
 from scenecov.features.compose import photos_to_fit
 from scenecov.ops import frozen
 from scenecov.ops.devices import gains_from_bfloat16, pick_precision
 
 BATCH = 32
+_QUICK_ON_CUDA = HSIEdgeHistogram, HSIHistogram, HSVHistogram, EdgeHistogram  # quicker than writing them to a file
 
 
 def learns(feature: nn.Module) -> bool:
@@ -183,7 +184,7 @@ class FeatureStore:
         key = self.key(feature)
         if not is_fixed(feature):
             return self._outputs.setdefault(key, {})
-        if not getattr(feature, "cached", True):
+        if not getattr(feature, "cached", True) or (self.device.type == "cuda" and type(feature) in _QUICK_ON_CUDA):
             return None
         if key not in self._shelves:
             self._shelves[key] = Shelf(self.photos.cache / "features" / key)
@@ -195,9 +196,10 @@ class FeatureStore:
         if not isinstance(outputs, tuple):
             outputs = (outputs,)
         parts = [part.cpu() for part in outputs]
+        finite = [part.isfinite().unsqueeze(1).flatten(1).all(1).tolist() for part in outputs]
         for place, photo in enumerate(photos):
             entry = tuple(part[place] for part in parts)
-            if not all(part.isfinite().all() for part in entry if part.is_floating_point()):
+            if not all(of_part[place] for of_part in finite):
                 path = self.photos.samples[photo].path
                 raise InputError(f"{type(feature).__name__} gives NaN or infinity for {path}.")
             yield entry

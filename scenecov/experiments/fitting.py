@@ -117,7 +117,7 @@ class Fitter:
         key = stage_key(method, self.training)
         if key not in self._stages:
             self._stages = {key: self._fit_concepts(method, tick)}  # a k-NN holds every region, so one is kept
-            if method.has_classifier:
+            if method.has_classifier and key not in self._adopted:
                 gc.collect()  # a Trainer and its module refer to each other, and to this fold's features
         stage = self._stages[key]
         return self._assemble(method, stage.features, stage.classifier, stage.decoder)

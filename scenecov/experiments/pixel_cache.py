@@ -57,6 +57,11 @@ class PixelCache:
             return file_digest
         return f"{file_digest}-{view}-{self._views_key}"
 
+    def make_views(self, path: Path, file_digest: str) -> None:
+        for view in range(2, self.views.count):
+            if self.entry_name(file_digest, view) not in self._shelf:
+                self.view(path, file_digest, view)
+
     def view(self, path: Path, file_digest: str, view: int) -> Tensor:
         """A view of a photo that has been read."""
         name = self.entry_name(file_digest, view)

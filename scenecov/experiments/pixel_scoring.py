@@ -14,7 +14,7 @@ from scenecov.data import Sample
 from scenecov.data.formats.grid_masks import draw_cells
 from scenecov.experiments.photo_set import PhotoSet
 from scenecov.experiments.scoring import Scores
-from scenecov.model import SceneModel
+from scenecov.model import Images, SceneModel
 from scenecov.ops.images import resize
 from scenecov.photos.batches import read_image
 from scenecov.predictor import Outputs
@@ -164,7 +164,11 @@ def _tops(model: SceneModel, cases: Sequence[_Case]) -> Iterator[Tensor]:
     """Each case's top concepts, in the size of its mask."""
     kept, pixels, images, masks = zip(*cases, strict=True)
     features, *words = (torch.stack(rows) for rows in zip(*kept, strict=True))
-    on_device = [image.to(model.device) for image in images]
+    on_device: Images
+    if model.device.type == "cuda" and len({image.shape for image in images}) == 1:  # one set of launches for all
+        on_device = torch.stack(images).to(model.device)
+    else:
+        on_device = [image.to(model.device) for image in images]
     segmented = model.segment_features(features, torch.stack(pixels).to(model.device), on_device, *words)
     for shares, mask in zip(segmented, masks, strict=True):
         top = top_concepts(shares)

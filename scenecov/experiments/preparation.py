@@ -12,8 +12,9 @@ from torch import Tensor
 from scenecov.data import Dataset, Views
 from scenecov.data.locations import cache_folder
 from scenecov.errors import InputError
+from scenecov.experiments.forks import processes_for_photos, survives_forking
 from scenecov.experiments.parts import Parts
-from scenecov.experiments.photo_set import PhotoSet
+from scenecov.experiments.photo_set import OPENING, PhotoSet
 from scenecov.experiments.settings import (
     Layout,
     Method,
@@ -107,5 +108,7 @@ def _check_concepts(model: SceneModel, key: str, dataset: Dataset) -> None:
 
 def _open_photos(dataset: Dataset, layout: Layout, views: Views, settings: dict[str, Any], speak: bool) -> PhotoSet:
     cache = Path(str(settings["cache_dir"])).expanduser() if settings["cache_dir"] else cache_folder()
-    with progress("Opening photos", speak) as tick:
-        return PhotoSet(dataset, layout.size, views, cache, tick, layout.label_grid)
+    may_fork = speak and settings.get("side_by_side") and survives_forking(settings["data"])
+    processes = processes_for_photos(len(dataset.samples)) if may_fork else 1
+    with progress(OPENING, speak and processes == 1) as tick:  # processes show their own
+        return PhotoSet(dataset, layout.size, views, cache, tick, layout.label_grid, processes)

@@ -13,6 +13,7 @@ Outputs = Sequence[Tensor | None]  # each with a row for each image
 Step = Callable[[Tensor], Outputs]
 Table = TypeVar("Table")
 _COUNTS = (1, 2, 4, 8, 16, 32, 64, 128, 192, 256, 384, 512)  # photos in a graph
+_WARMING_CALLS = 3  # in which libraries and optimisers make what they keep
 _capturing = threading.Lock()  # torch allows a process one capture at a time
 _tables_read: dict[int, list[object]] = {}  # by the thread that captures
 
@@ -95,3 +96,28 @@ class Replayer:
         if stream != self._last_stream:
             stream.wait_stream(self._last_stream)
             self._last_stream = stream
+
+
+class Repeated:
+    """A ``step`` that takes no arguments and works in place. After its first few calls, it is captured and replayed."""
+
+    def __init__(self, step: Callable[[], None], device: torch.device) -> None:
+        self._step, self._device, self._stream = step, device, torch.cuda.Stream(device)
+        self._graph, self._calls = torch.cuda.CUDAGraph(), 0
+
+    def __call__(self) -> None:
+        self._calls += 1
+        if self._calls <= _WARMING_CALLS:
+            self._on_its_own_stream()
+            return
+        if self._calls == _WARMING_CALLS + 1:
+            with _one_capture() as self._tables, torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
+                self._step()
+        self._graph.replay()
+
+    def _on_its_own_stream(self) -> None:
+        usual = torch.cuda.current_stream(self._device)
+        self._stream.wait_stream(usual)
+        with torch.cuda.stream(self._stream):
+            self._step()
+        usual.wait_stream(self._stream)

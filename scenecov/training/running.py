@@ -19,7 +19,10 @@ class _Tick(lightning.Callback):
         self.tick = tick
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, pl_module: lightning.LightningModule) -> None:
-        self.tick(min(1, trainer.global_step / max(1, trainer.estimated_stepping_batches)))
+        if pl_module.automatic_optimization:
+            self.tick(min(1, trainer.global_step / max(1, trainer.estimated_stepping_batches)))
+        else:  # Lightning does not see its steps
+            self.tick((trainer.current_epoch + 1) / max(1, trainer.max_epochs or 1))
 
 
 @contextmanager
@@ -28,7 +31,9 @@ def _quiet() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*(many workers|LeafSpec|in eval mode|is not empty|logging interval)")
+        warnings.filterwarnings(
+            "ignore", ".*(many workers|LeafSpec|in eval mode|is not empty|logging interval|capturable)"
+        )
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         try:

@@ -1,9 +1,7 @@
 """Several trainings of one architecture as one batched model, so that a GPU gets few large steps, not many small."""
 
-import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import lightning
 import torch
@@ -11,6 +9,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.utils.rnn import pad_sequence
 
+from scenecov.ops.products import full_precision
+from scenecov.ops.replaying import Repeated
 from scenecov.training.epochs import one_cycle, optimizer_for
 from scenecov.training.module import SceneBatch, SceneModule
 
@@ -33,12 +33,13 @@ class StackedModule(lightning.LightningModule):
 
     Each keeps its own weights, statistics, batches and schedule, so it ends as it would alone, but for rounding and
     the draws of dropout. ``features`` ``(views, N, rows, cols, D)`` and ``shares`` ``(views, N, K, rows, cols)`` are
-    of all photos, on the device, and ``photos`` has the numbers there of each member's own. With ``graphed``, the
-    forward and backward passes are replayed as CUDA graphs.
+    of all photos, on the device, and ``photos`` has the numbers there of each member's own. With ``graphed``, a
+    whole step is replayed as a CUDA graph.
     """
 
     draws: Tensor  # (steps, 3, members, batch): each place's photo and view, and 0 where it only pads the batch
     rates: Tensor  # (steps, members): the share of the full learning rate, which is 0 once a member has finished
+    steps_done: Tensor  # (1,), on the device, where a graph counts them
 
     def __init__(
         self,
@@ -51,7 +52,7 @@ class StackedModule(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.members, self.features, self.shares = list(members), features, shares
-        self.epochs, self.graphed = epochs, graphed
+        self.epochs, self.graphed, self.automatic_optimization = epochs, graphed, False
         self.losses = [_Loss(member).to(features.device).train() for member in members]
         parameters, self.statistics = stack_module_state(list(self.losses))
         self.names, self.stacked = list(parameters), nn.ParameterList(parameters.values())
@@ -62,7 +63,7 @@ class StackedModule(lightning.LightningModule):
         draws = [_looked_up(own, numbers, len(features)) for own, numbers in zip(drawn, photos, strict=True)]
         self.register_buffer("draws", torch.stack(draws, 2), persistent=False)
         self.register_buffer("rates", pad_sequence(rates), persistent=False)
-        self._total_loss: Callable[..., Tensor] = self.total_loss
+        self.register_buffer("steps_done", torch.zeros(1, dtype=torch.int64), persistent=False)
 
     def train_dataloader(self) -> range:
         """The batches are already drawn, so an epoch only counts the steps of the member that has most."""
@@ -70,11 +71,12 @@ class StackedModule(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         stacked = dict(zip(self.losses[0].parameters(), self.stacked, strict=True))
-        groups = self.members[0].parameter_groups()
+        groups = [group | {"capturable": self.graphed} for group in self.members[0].parameter_groups()]
         return optimizer_for([group | {"params": [stacked[own] for own in group["params"]]} for group in groups])
 
     def on_train_start(self) -> None:
         self.members[0].trainer = self.trainer
+        self._take_step = Repeated(self._step, self.device) if self.graphed else self._step
 
     def on_train_epoch_start(self) -> None:
         self.members[0].on_train_epoch_start()  # it seeds dropout
@@ -88,28 +90,30 @@ class StackedModule(lightning.LightningModule):
         each_loss = vmap(partial(functional_call, self.losses[0]), randomness="different")
         return each_loss(state, (inputs, shares)).sum()
 
-    def training_step(self, batch: int) -> Tensor:
-        draws = self.draws[self.global_step]
-        if self.graphed and self.global_step == 0:  # here, so that the graphs are made under the Trainer's autocast
-            self._total_loss = self._captured(draws)
-        return self._total_loss(draws, *self.stacked)
+    def training_step(self, batch: int) -> None:
+        self._take_step()
 
-    def _captured(self, draws: Tensor) -> Any:
-        """``total_loss`` as graphs. Each call copies its draws in, but the weights are read where they lie."""
-        gc.collect()  # an earlier stack's graphs must not be freed during the capture
-        weights = [parameter.detach().requires_grad_() for parameter in self.stacked]
-        return torch.cuda.make_graphed_callables(self.total_loss, (draws.clone(), *weights))
+    def _step(self) -> None:
+        loss = self.total_loss(self.draws.index_select(0, self.steps_done)[0], *self.stacked)
+        with full_precision(loss):
+            gradients = torch.autograd.grad(loss, list(self.stacked))
+            self._update(gradients)
+        self.steps_done += 1
 
-    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
+    @torch.no_grad()
+    def _update(self, gradients: Sequence[Tensor]) -> None:
         """A step is in proportion to the rate. So all take a full one, and each goes back as its schedule says."""
-        way_back = 1 - self.rates[self.global_step]
-        before = [parameter.detach().clone() for parameter in self.stacked]
-        super().optimizer_step(*args, **kwargs)
+        way_back = 1 - self.rates.index_select(0, self.steps_done)[0]
+        before = [parameter.clone() for parameter in self.stacked]
+        for parameter, gradient in zip(self.stacked, gradients, strict=True):
+            parameter.grad = gradient.contiguous()  # a fused optimiser takes it to lie as its parameter does
+        self.trainer.optimizers[0].step()
         for parameter, start in zip(self.stacked, before, strict=True):
-            parameter.detach().movedim(0, -1).lerp_(start.movedim(0, -1), way_back.to(start.dtype))
+            parameter.movedim(0, -1).lerp_(start.movedim(0, -1), way_back.to(start.dtype))
 
     @torch.no_grad()
     def on_train_end(self) -> None:
+        del self._take_step  # and with it, a graph's memory
         for place, loss in enumerate(self.losses):
             for own, stacked in zip(loss.eval().parameters(), self.stacked, strict=True):
                 own.copy_(stacked[place])

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import sys
 
 import pytest
 import torch
@@ -90,3 +91,23 @@ def test_a_model_with_digests_alone_is_honoured_and_so_is_one_trained_from_it(ro
     for trained_on, count in ((torch.empty(0), 0), (digests, 5), (later, 8)):
         kept_back = photos.split(2, 0, trained_on=trained_on) == ALWAYS_TRAINING
         assert kept_back.nonzero()[:, 0].tolist() == list(range(count))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="processes are not forked here")
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_processes_open_photos_and_make_views_as_threads_do(scenes, tmp_path, device):
+    torch.ones(1, device=device).sum().item()  # a GPU is in use before they are forked
+    root = shutil.copytree(scenes, tmp_path / "scenes")
+    sorted(root.glob("images/*/*"))[20].write_text("no photo")
+    one, other = (
+        PhotoSet(data.masks(root), (40, 40), data.Views(4), tmp_path / str(count), processes=count) for count in (1, 2)
+    )
+    other.make_views(2)
+    assert len(list(tmp_path.glob("2/pixels/*/*"))) == 3 * 35
+    assert (one.data_digest, one.notices) == (other.data_digest, other.notices) and "Skipped" in one.notices[0]
+    assert torch.equal(one.record, other.record) and torch.equal(one.labels(3).shares, other.labels(3).shares)
+    assert torch.equal(one.pixels(range(35), [3] * 35), other.pixels(range(35), [3] * 35))
+
+    sorted(root.glob("masks/*/*"))[30].write_text("no mask")
+    with pytest.raises(InputError, match="masks"):
+        PhotoSet(data.masks(root), (40, 40), data.Views(), tmp_path / "2", processes=2)

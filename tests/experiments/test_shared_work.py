@@ -24,7 +24,7 @@ def test_stacked_folds_end_as_they_do_in_turn(scenes, tmp_path, monkeypatch, dev
     no_chance = "classifier.dropout=0", "classifier.skip=0"
     settings = quick(scenes, "+experiment=cov_svm", "classifier.width=8", "region_labels=0.8", *no_chance)
     settings += "training.batch_size=8", f"device={device}"
-    in_turn = experiment(tmp_path / "one", *settings, report=False)["rows"]["cov_svm"]
+    in_turn = experiment(tmp_path / "one", *settings, "stacked=false", report=False)["rows"]["cov_svm"]
     monkeypatch.delattr(FoldTrainer, "train_classifier")
     stacked = experiment(tmp_path / "two", *settings, "stacked=true", report=False)["rows"]["cov_svm"]
     tolerance = 1e-3 if device.type == "cpu" else 2e-2  # cuDNN's convolutions round to TF32
@@ -47,7 +47,7 @@ def test_stacked_folds_end_as_they_do_in_turn(scenes, tmp_path, monkeypatch, dev
 def test_what_a_stack_cannot_do_is_left_to_single_folds(setting, reason, scenes):
     plan = prepare(compose(*quick(scenes, "size=[80,80]", setting)), torch.device("cpu"), speak=False)
     fitter = Fitter(plan.parts, FeatureStore(plan.photos, torch.device("cpu")), memory_gb=1)
-    assert reason in stacking.obstacle(fitter, plan.methods[0])
+    assert reason in stacking.obstacle(fitter, plan.methods[0], 3)
 
 
 @pytest.mark.parametrize("training", [torch.arange(3, 30), torch.arange(0, 30, 4)], ids=["most", "few"])

@@ -9,7 +9,7 @@ import torch
 from helpers import compose, experiment, masks_data
 
 from scenecov import InputError
-from scenecov.experiments import side_by_side
+from scenecov.experiments import cross_validation, forks, side_by_side
 from scenecov.experiments.cross_validation import CrossValidation
 from scenecov.experiments.forks import run_jobs
 from scenecov.experiments.preparation import prepare
@@ -32,9 +32,9 @@ def test_folds_give_the_same_figures_side_by_side_in_turn_and_resumed(scenes, tm
         raise InputError("power cut")
 
     monkeypatch.setattr(side_by_side, "core_count", lambda: 2)
-    monkeypatch.setattr(side_by_side, "process_count", lambda bytes_each: 1)
+    monkeypatch.setattr(cross_validation, "process_count", lambda bytes_each: 1)
     in_turn = experiment(tmp_path / "one", *settings, report=False)["rows"]
-    monkeypatch.setattr(side_by_side, "process_count", lambda bytes_each: 2)
+    monkeypatch.setattr(cross_validation, "process_count", lambda bytes_each: 2)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="power cut"):
         patch.setattr(CrossValidation, "score", stop_in_the_second_fold)
         experiment(tmp_path / "two", *settings)
@@ -61,9 +61,11 @@ def test_only_what_is_known_to_survive_it_is_forked(setting, platform, expected,
 
 def test_memory_limits_the_processes(monkeypatch):
     monkeypatch.delitem(sys.modules, "faiss", raising=False)
-    monkeypatch.setattr(side_by_side, "core_count", lambda: 8)
-    monkeypatch.setattr(side_by_side, "_free_memory", lambda: 100)
-    assert [side_by_side.process_count(each) for each in (1, 30, 500)] == [8, 3, 1]
+    monkeypatch.setattr(forks, "core_count", lambda: 8)
+    monkeypatch.setattr(forks, "_free_memory", lambda: 100)
+    assert [forks.process_count(each) for each in (1, 30, 500)] == [8, 3, 1]
+    monkeypatch.setattr(forks, "_free_memory", lambda: 2**40)
+    assert [forks.processes_for_photos(count) for count in (200, 400, 9000)] == [1, 6, 8]
 
 
 @pytest.mark.parametrize(
