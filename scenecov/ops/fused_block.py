@@ -15,6 +15,11 @@ from scenecov.ops.dispatch import has_triton
 
 
 class FusedBlock(Block):
+    norm1: Any
+    attn: Any
+    norm2: Any
+    mlp: Any
+
     def forward(self, x: Tensor, *masks: Any, **options: Any) -> Tensor:
         if frozen.precision() == torch.float16 and x.is_cuda and has_triton() and not masks and not options:
             return self.fused(x)

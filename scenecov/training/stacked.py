@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import lightning
 import torch
@@ -71,7 +72,9 @@ class StackedModule(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         stacked = dict(zip(self.losses[0].parameters(), self.stacked, strict=True))
-        groups = [group | {"capturable": self.graphed} for group in self.members[0].parameter_groups()]
+        groups: list[dict[str, Any]] = [
+            group | {"capturable": self.graphed} for group in self.members[0].parameter_groups()
+        ]
         return optimizer_for([group | {"params": [stacked[own] for own in group["params"]]} for group in groups])
 
     def on_train_start(self) -> None:

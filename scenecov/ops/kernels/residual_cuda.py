@@ -1,5 +1,7 @@
 """The steps between a transformer's products in Triton: its running sum in float32, and its norms into float16."""
 
+from typing import Any
+
 import torch
 import triton
 import triton.language as tl
@@ -43,10 +45,8 @@ def kernel(
         tl.store(normed + place, result.to(tl.float16), mask=real)
 
 
-def run(
-    tokens: Tensor, change: Tensor | None, gain: Tensor | None, norm: nn.LayerNorm | None
-) -> tuple[Tensor, Tensor | None]:
-    """``tokens + gain · change``, and the ``norm`` of that. Both are contiguous ``(count, width)``."""
+def run(tokens: Tensor, change: Tensor | None, gain: Tensor | None, norm: nn.LayerNorm | None) -> tuple[Tensor, Any]:
+    """``tokens + gain · change``, and the ``norm`` of that or None. They are contiguous ``(count, width)``."""
     count, width = tokens.shape
     summed = tokens if change is None else torch.empty_like(tokens)
     normed, norming = None, (None, None, None, 0.0)
