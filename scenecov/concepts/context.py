@@ -10,6 +10,7 @@ from scenecov.errors import InputError
 from scenecov.fitted import Uncast
 from scenecov.layout import DEFAULT_GRID, Grid
 from scenecov.ops import frozen
+from scenecov.ops.dispatch import has_triton
 from scenecov.ops.products import Linear, at_least_float32, full_precision, signed_root
 
 _MOST_IN_HALF = 2**12  # deviations from the mean. A bin that was empty in training can reach more than float16 holds.
@@ -69,11 +70,14 @@ class ContextNet(Uncast):
         self.norm = nn.LayerNorm(width) if depth else nn.Identity()
         self.head = nn.Linear(width, num_concepts)
 
-    def _regions(self, features: Tensor) -> Tensor:
+    def _check(self, features: Tensor) -> None:
         if features.ndim != 4 or features.shape[1] != self.in_features or features.shape[2] != self.grid[0]:
             raise InputError(
                 f"Expected features (B, {self.in_features}, {self.grid[0]}, cols); got {tuple(features.shape)}."
             )
+
+    def _regions(self, features: Tensor) -> Tensor:
+        self._check(features)
         regions = at_least_float32(features.permute(0, 2, 3, 1).contiguous())
         return signed_root(regions) if self.root else regions
 
@@ -89,10 +93,28 @@ class ContextNet(Uncast):
         return [layer.weight for layer in self.modules() if isinstance(layer, nn.Linear) and layer is not self.head]
 
     def forward(self, features: Tensor) -> Tensor:
-        if frozen.precision() == torch.float16 and features.is_cuda:  # there, its time goes on moving its maps
-            with full_precision(features):
-                return frozen.kept(self, lambda net: deepcopy(net).half()).hidden_and_logits(features)[1].float()
+        if frozen.precision() == torch.float16 and features.is_cuda and has_triton():
+            return frozen.kept(self, ContextNet.half_copy).logits_in_half(features)
         return self.hidden_and_logits(features)[1]
+
+    def half_copy(self) -> "ContextNet":
+        """For a ``Predictor`` on a GPU, where the time goes on moving the maps."""
+        from scenecov.ops.kernels.residual_cuda import HalfNorm
+
+        net = deepcopy(self).half()
+        for layer in net.modules():
+            if type(layer) is nn.LayerNorm:
+                layer.__class__ = HalfNorm
+        return net
+
+    def logits_in_half(self, features: Tensor) -> Tensor:
+        """``forward`` for a ``half_copy``. One pass standardises the features in float32, and rounds them."""
+        self._check(features)
+        regions = self._regions(features) if self.root else features.permute(0, 2, 3, 1)
+        standard = regions.new_empty(regions.shape, dtype=torch.float16)
+        with full_precision(features):
+            torch.addcmul(-self.mean * self.scale, regions, self.scale, out=standard)
+            return self._from_standard(standard.clamp_(-_MOST_IN_HALF, _MOST_IN_HALF))[1].float()
 
     def hidden_and_logits(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """What the last layer sees, ``(B, width, rows, cols)``, and what it makes of that."""
@@ -102,5 +124,8 @@ class ContextNet(Uncast):
         standard, dtype = (regions - self.mean) * scale, self.position.dtype
         if dtype == torch.float16:
             standard = standard.clamp(-_MOST_IN_HALF, _MOST_IN_HALF)
-        hidden = self.norm(self.blocks(self.embed(standard.to(dtype)) + self.position))
+        return self._from_standard(standard.to(dtype))
+
+    def _from_standard(self, standard: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.norm(self.blocks(self.embed(standard) + self.position))
         return hidden.permute(0, 3, 1, 2), self.head(hidden).permute(0, 3, 1, 2)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from scenecov.errors import InputError
 from scenecov.layout import Grid
+from scenecov.ops import frozen
 from scenecov.ops.images import as_bytes, resize
 from scenecov.ops.products import at_least_float32
 
@@ -89,7 +90,10 @@ class Join(Composite):
             parts = [F.normalize(at_least_float32(part)) for part in parts]
         if self.weights is not None:
             parts = [part * weight for part, weight in zip(parts, self.weights, strict=True)]
-        joined = torch.cat(parts, 1)
+        if frozen.precision() and parts[0].is_cuda:  # channels last, as networks give them and a context net reads them
+            joined = torch.cat([part.movedim(1, 3) for part in parts], 3).movedim(3, 1)
+        else:
+            joined = torch.cat(parts, 1)
         return F.normalize(joined) if self.unit_length else joined
 
 

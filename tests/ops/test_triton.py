@@ -7,7 +7,7 @@ import torch
 from helpers import noise, python
 
 pytest.importorskip("triton")
-from scenecov import features, ops
+from scenecov import concepts, features, ops
 from scenecov.ops.histograms import histogram_body
 from scenecov.ops.images import resize_body
 from scenecov.ops.kernels import (
@@ -118,6 +118,18 @@ def test_a_fused_block_computes_what_timms_does(init_values):
     expected = block(tokens)
     allow_fusing(block.to(DEVICE))
     torch.testing.assert_close(block.fused(tokens.to(DEVICE)).cpu(), expected, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("root", [False, True])
+@torch.no_grad()
+def test_a_context_net_in_half_precision_computes_what_it_does_in_full(root):
+    net, regions = concepts.ContextNet(7, 3, 24, 2, root, grid=(3, 4)).eval(), 900 + torch.rand(2, 7, 3, 4)
+    net.calibrate(regions)  # in float16, these features would be nearly all rounding
+    for parameter in net.parameters():
+        parameter.add_(0.1 * torch.randn_like(parameter))
+    expected, halved = net(regions), net.to(DEVICE).half_copy()
+    torch.testing.assert_close(halved.logits_in_half(regions.to(DEVICE)).cpu(), expected, atol=0.01, rtol=0)
+    assert halved.logits_in_half(regions[:0].to(DEVICE)).shape == (0, 3, 3, 4)
 
 
 def test_every_launch_compiles_for_sm_90():
