@@ -11,6 +11,8 @@ from scenecov import InputError, Predictor, SceneModel, concepts, features
 from scenecov.ops import frozen
 from scenecov.ops.half_blocks import allow_half_blocks
 
+has_bfloat16_products = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
 
 @pytest.fixture
 def model():
@@ -34,8 +36,8 @@ def types_given_by(layers, run):
 def test_auto_takes_bfloat16_for_a_transformers_blocks_alone(model, cpu_with_bfloat16):
     predictor, images = Predictor(model, "cpu"), noise(3, 3, 48, 48)
     network = predictor.model.features.network
-    layers = network.patch_embed, network.blocks[0].mlp.fc1, network.blocks[0], predictor.model.classifier
-    assert types_given_by(layers, lambda: predictor(images)) == [torch.float32, torch.bfloat16, *[torch.float32] * 2]
+    layers = network.patch_embed, network.blocks[0], predictor.model.classifier
+    assert types_given_by(layers, lambda: predictor(images)) == [torch.float32] * 3
     assert 0 < (predictor(images).cov - model(images)).abs().max() < 0.005
     assert torch.equal(Predictor("fast", "cpu")(images).cov, Predictor("fast", "cpu", "float32")(images).cov)
 
@@ -89,6 +91,25 @@ def test_a_bias_is_not_rounded(model):
         layer.bias.fill_(257)
     with frozen.running_in(torch.bfloat16):
         assert (mlp.fc1(inputs) == 1).all() and (mlp.fc2(torch.zeros(1, mlp.fc2.in_features)) == 257).all()
+
+
+@pytest.mark.skipif(not has_bfloat16_products, reason="oneDNN has no bfloat16 here")
+@pytest.mark.parametrize(("tokens", "gain", "gelu"), [(7, None, "none"), (7, 0.3, "tanh"), (600, 0.3, "none")])
+@torch.no_grad()
+def test_a_fused_block_on_a_cpu_computes_what_timms_does(tokens, gain, gelu):
+    from timm.models.vision_transformer import Block
+
+    from scenecov.ops.fused_block import allow_fusing
+
+    block = Block(48, 3, qkv_bias=True, init_values=gain, act_layer=lambda: torch.nn.GELU(gelu)).eval()
+    for parameter in block.parameters():
+        parameter.add_(0.1 * torch.randn_like(parameter))
+    inputs = torch.randn(2, tokens, 48) + 1
+    untouched, expected = inputs.clone(), block(inputs)
+    allow_fusing(block)
+    with frozen.running_in(torch.bfloat16):
+        found = block(inputs)
+    assert 0 < (found - expected).norm() < 0.02 * (expected - inputs).norm() and torch.equal(inputs, untouched)
 
 
 @pytest.mark.parametrize("change", [{"qk_norm": True}, {"qkv_bias": False}, {"scale_mlp_norm": True}])

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from scenecov.ops import frozen
-from scenecov.ops.products import Linear, full_precision, replace_linear
+from scenecov.ops.products import Linear, full_precision, replace_linear, without_keys_bias
 
 _ONES = 8  # added to the inputs. Two carry the bias, and the rest keep the rows aligned.
 
@@ -53,11 +53,8 @@ class _Opening(_HalfLinear):
 
 
 class _QueriesKeysValues(_Opening):
-    """The keys' bias adds the same to all of a query's logits, so it does nothing but use up the keys' few digits."""
-
     def _bias(self) -> Tensor:
-        queries, keys, values = self.bias.chunk(3)
-        return torch.cat([queries, 0 * keys, values])
+        return without_keys_bias(self.bias)
 
 
 class _Closing(_HalfLinear):

@@ -42,6 +42,14 @@ def signed_root(values: Tensor) -> Tensor:
     return values * (values.abs() + 1e-12).rsqrt()
 
 
+def without_keys_bias(bias: Tensor) -> Tensor:
+    """That of an attention's queries, keys and values. The keys' part adds the same to all of a query's logits, so it
+    does nothing but use up their few digits.
+    """
+    queries, keys, values = bias.chunk(3)
+    return torch.cat([queries, 0 * keys, values])
+
+
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``F.linear``. With AVX-512 it runs as a 1×1 convolution, in oneDNN, which is twice MKL's speed on AMD processors.
 
