@@ -90,7 +90,7 @@ class Join(Composite):
             parts = [F.normalize(at_least_float32(part)) for part in parts]
         if self.weights is not None:
             parts = [part * weight for part, weight in zip(parts, self.weights, strict=True)]
-        if frozen.precision() and parts[0].is_cuda:  # channels last, as networks give them and a context net reads them
+        if frozen.precision():  # channels last, as networks give them and a context net reads them
             joined = torch.cat([part.movedim(1, 3) for part in parts], 3).movedim(3, 1)
         else:
             joined = torch.cat(parts, 1)

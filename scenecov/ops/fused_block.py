@@ -58,7 +58,7 @@ class Steps:
     def product(self, weight: Tensor, bias: Tensor, gelu: str | None) -> Product:
         """A linear layer, and then any GELU, which is named as its ``approximate`` is."""
         packed = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), _FEW_TOKENS)
-        after = ("none", [], "") if gelu is None else ("gelu", [], gelu)
+        after: tuple[str, list[float], str] = ("none", [], "") if gelu is None else ("gelu", [], gelu)
         return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, *after)
 
     def attend(self, by_head: Tensor) -> Tensor:
