@@ -16,7 +16,7 @@ cache_dir: null  # by default $SCENECOV_CACHE, or the user's cache folder
 device: auto
 memory_gb: 4  # training features beyond this stream from the cache
 side_by_side: true  # under Linux, forked processes prepare the photos, and on a CPU run a context net's folds
-stacked: null  # train the context nets of all folds as one batched model; by default, on CUDA
+stacked: false  # train the context nets of all folds as one batched model, which is meant for a GPU
 cuda_graph: true  # on CUDA, replay that model's steps as a graph
 
 folds: 10

@@ -131,7 +131,7 @@ def describe(
         loaded = scenecov.load(model, trust or ())
         if concepts:
             loaded = loaded.with_concepts(words_listed(concepts))
-        for found in describe_files(scenecov.Predictor(loaded, device, graphs=False), photos, overlay, region):
+        for found in describe_files(scenecov.Predictor(loaded, device), photos, overlay, region):
             if isinstance(found, InputError):
                 say(f"Skipped {found}", "yellow")
                 failed = True

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from scenecov import concepts, features, retrieval
 from scenecov.errors import InputError, require_positive
 from scenecov.model import Description, Images, SceneModel, load
 from scenecov.ops import devices, frozen
@@ -19,12 +18,6 @@ from scenecov.ops.dispatch import has_triton
 from scenecov.ops.replaying import Outputs, Replayer
 from scenecov.photos.reader import Batch, Photo, Reader, Source
 from scenecov.words.stored import Segments
-
-_WRAPPERS = features.Join, features.Rescaled, nn.ModuleList
-_PLAIN_PARTS = (
-    *(features.SmallNet, features.Encoder, features.MeanColor, features.HSIEdgeHistogram, features.EdgeHistogram),
-    *(concepts.ContextNet, concepts.COVPool, retrieval.JointEmbedding, retrieval.CategorySVM),
-)
 
 
 class Described(NamedTuple):
@@ -51,8 +44,8 @@ class Predictor:
     of memory is split, and later batches stay that small. Several threads may call it at once.
 
     ``precision`` is "float32", "bfloat16", "float16" or "auto". That is ``$SCENECOV_PRECISION`` if it is set; otherwise
-    it is float32, with 16 bits in the layers that gain from them. With ``graphs``, a CUDA GPU replays batches as
-    graphs, which are captured now. By default it does so if the model's parts are known to allow it.
+    it is float32, with bfloat16 in a transformer's blocks on a CPU that has instructions for it. On CUDA, "float16" has
+    fused kernels, and with ``graphs`` batches are replayed as graphs, which are captured now.
 
     >>> Predictor("fast")(torch.zeros(2, 3, 40, 60)).cov.shape
     torch.Size([2, 39])
@@ -65,7 +58,7 @@ class Predictor:
         precision: str = "auto",
         batch_size: int | None = None,
         trust: Collection[str] = (),
-        graphs: bool | None = None,
+        graphs: bool = False,
     ) -> None:
         precision, self.device = devices.pick_precision(precision), devices.pick_device(device)
         self.batch_size = devices.batch_size(self.device) if batch_size is None else batch_size
@@ -74,8 +67,6 @@ class Predictor:
         self.dtype = _safe_type(self.model, self.device) if precision == "auto" else getattr(torch, precision)
         self._autocasts = precision in ("bfloat16", "float16")
         self._replayer = None
-        if graphs is None:
-            graphs = _has_plain_parts(self.model)
         if graphs and _can_replay(self.model, self.device):
             self._replayer = self._captured()
 
@@ -181,20 +172,7 @@ def _own_copy(model: object, trust: Collection[str]) -> SceneModel:
 def _safe_type(model: SceneModel, device: torch.device) -> torch.dtype:
     """The least change can flip a region's hard vote, or move a patch to another segment. A COV of those would jump."""
     can_jump = model.needs_segments or (model.pooling is not None and model.pooling.hard)
-    return torch.float32 if can_jump else devices.quickest_type(device)
-
-
-def _has_plain_parts(model: SceneModel) -> bool:
-    """Whether all that ``describe`` runs is known to launch the same kernels for any photos, and to wait for none."""
-
-    def is_plain(part: nn.Module | None) -> bool:
-        if part is not None and type(part) in _WRAPPERS:
-            return all(map(is_plain, part.children()))
-        return part is None or type(part) in _PLAIN_PARTS
-
-    scorer = model.scorers[model.method] if model.method else None
-    later = [model.classifier, model.lesson, model.choice, model.pooling, model.embedding, scorer]
-    return all(map(is_plain, [model.features, *later]))
+    return torch.bfloat16 if devices.gains_from_bfloat16(device) and not can_jump else torch.float32
 
 
 def _can_replay(model: SceneModel, device: torch.device) -> bool:

@@ -14,7 +14,7 @@ from scenecov.errors import InputError
 from scenecov.experiments import scoring, side_by_side, stacking
 from scenecov.experiments.feature_store import BATCH, is_fixed
 from scenecov.experiments.fitting import Fitter, stage_key
-from scenecov.experiments.forks import process_count, processes_for_photos, run_jobs, tick_part
+from scenecov.experiments.forks import may_fork, process_count, processes_for_photos, run_jobs, tick_part
 from scenecov.experiments.pixel_scoring import PixelScorer
 from scenecov.experiments.preparation import Plan
 from scenecov.experiments.results import RowResult
@@ -56,7 +56,7 @@ class CrossValidation:
         """Each method's held-out scores. Those that ``folder`` holds from a stopped run are not found again."""
         waiting = [fold for fold in self.numbers if self._unscored(folder.path, fold)]
         self._share_searches(folder, waiting)
-        if self._stacks():
+        if self.plan.settings.get("stacked"):
             self._train_stacked()
         if waiting and side_by_side.suits(self.plan):
             self._score_side_by_side(folder, waiting)
@@ -78,7 +78,7 @@ class CrossValidation:
             return
         features = self.plan.parts.features(method)
         if is_fixed(features) and self.fitter.store.held(features) is None:
-            if self.plan.parts.device.type == "cuda" and self.plan.settings.get("side_by_side"):
+            if may_fork(self.plan.settings, self.plan.parts.device):
                 self.plan.photos.make_views(processes_for_photos(len(self.plan.photos)))
             with progress("Features") as tick:
                 self.fitter.store.hold(features, self.fitter.memory, tick)
@@ -89,11 +89,6 @@ class CrossValidation:
         for fold in folds:
             with progress(f"Fold {self.numbers.index(fold) + 1} of {len(self.numbers)}") as tick:
                 self._score_fold(folder, fold, tick)
-
-    def _stacks(self) -> bool:
-        if (asked := self.plan.settings.get("stacked")) is not None:
-            return bool(asked)
-        return self.plan.parts.device.type == "cuda" and len(self.numbers) >= _FOLDS_TO_SHARE
 
     def _train_stacked(self) -> None:
         """A resumed run stacks its finished folds too, so that dropout draws the same."""
@@ -109,7 +104,7 @@ class CrossValidation:
             if reason is None:
                 with progress(f"Training {len(trainings)} models as one") as tick:
                     stacking.train_together(self.fitter, method, trainings, graphed, tick)
-            elif self.plan.settings.get("stacked"):
+            else:
                 say(f"{method.name} trains fold by fold, since {reason}.", "yellow")
 
     def _unscored(self, folder: Path, fold: int) -> list[Method]:

@@ -42,9 +42,7 @@ def run(config: DictConfig) -> dict[str, Any]:
         refuse_finished(chosen)
     search = spec.build(settings["search"])
     source = str(settings["model"])
-    predictor = Predictor(
-        source, settings["device"], settings["precision"], settings["batch_size"], settings["trust"], graphs=False
-    )
+    predictor = Predictor(source, settings["device"], settings["precision"], settings["batch_size"], settings["trust"])
     name = settings["name"] = str(settings["name"] or _name_of(source))
 
     photos = _open_photos(predictor.model, settings)

@@ -41,6 +41,12 @@ def survives_forking(config: object) -> bool:
     return not isinstance(config, list) or all(map(survives_forking, config))
 
 
+def may_fork(settings: dict[str, Any], device: torch.device) -> bool:
+    """Whether a run's photos may be prepared in processes. Beside a GPU, that comes with ``stacked``."""
+    is_allowed = device.type == "cpu" or settings.get("stacked")
+    return bool(is_allowed and settings.get("side_by_side") and survives_forking(settings["data"]))
+
+
 def process_count(bytes_each: float) -> int:
     """One for each core, as far as memory allows."""
     if multiprocessing.current_process().daemon:  # it may not have children

@@ -12,7 +12,7 @@ from torch import Tensor
 from scenecov.data import Dataset, Views
 from scenecov.data.locations import cache_folder
 from scenecov.errors import InputError
-from scenecov.experiments.forks import processes_for_photos, survives_forking
+from scenecov.experiments.forks import may_fork, processes_for_photos
 from scenecov.experiments.parts import Parts
 from scenecov.experiments.photo_set import OPENING, PhotoSet
 from scenecov.experiments.settings import (
@@ -55,7 +55,7 @@ def prepare(config: DictConfig, device: torch.device, speak: bool) -> Plan:
         check_losses(method, dataset.concepts, views)
         parts.try_features(method)
 
-    photos = _open_photos(dataset, layout, views, settings, speak)
+    photos = _open_photos(dataset, layout, views, settings, device, speak)
     config.grey = photos.grey if asked_grey is None else asked_grey
     try:
         folds = photos.split(config.folds, config.split_seed, config.validation, parts.trained_on)
@@ -106,9 +106,10 @@ def _check_concepts(model: SceneModel, key: str, dataset: Dataset) -> None:
         )
 
 
-def _open_photos(dataset: Dataset, layout: Layout, views: Views, settings: dict[str, Any], speak: bool) -> PhotoSet:
+def _open_photos(
+    dataset: Dataset, layout: Layout, views: Views, settings: dict[str, Any], device: torch.device, speak: bool
+) -> PhotoSet:
     cache = Path(str(settings["cache_dir"])).expanduser() if settings["cache_dir"] else cache_folder()
-    may_fork = speak and settings.get("side_by_side") and survives_forking(settings["data"])
-    processes = processes_for_photos(len(dataset.samples)) if may_fork else 1
+    processes = processes_for_photos(len(dataset.samples)) if speak and may_fork(settings, device) else 1
     with progress(OPENING, speak and processes == 1) as tick:  # processes show their own
         return PhotoSet(dataset, layout.size, views, cache, tick, layout.label_grid, processes)

@@ -11,7 +11,7 @@ from scenecov.experiments.launch import CONF
 
 # Switches whose default is null, or that the main config lacks.
 _UNMARKED: dict[str, dict[str, Any]] = {
-    "train": {"grey": False, "stacked": False, "pixel_metrics": False, "halves": False, "optional": False},
+    "train": {"grey": False, "pixel_metrics": False, "halves": False, "optional": False},
     "benchmark": {"compile": False},
 }
 

@@ -50,7 +50,7 @@ class _Worker:
         with tempfile.TemporaryDirectory() as folder:
             for name, content in ray.get(model[0]).items():
                 Path(folder, name).write_bytes(content)
-            self.predictor = Predictor(folder, "cuda" if ray.get_gpu_ids() else "cpu", trust=trust, graphs=False)
+            self.predictor = Predictor(folder, "cuda" if ray.get_gpu_ids() else "cpu", trust=trust)
 
     def __call__(self, block: Block) -> Block:
         batches = self.predictor.files(_unpacked(block), known=lambda _: False, thumbnails=True, segments=none_stored)

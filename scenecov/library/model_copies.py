@@ -75,7 +75,7 @@ class ModelCopies:
 
     def _load(self, info: ModelInfo) -> Predictor:
         try:
-            return Predictor(self.folder(info), self.device, trust=self.trust, graphs=False)
+            return Predictor(self.folder(info), self.device, trust=self.trust)
         except InputError as error:
             if not self._is_damaged(info):
                 raise
@@ -114,7 +114,7 @@ class ModelCopies:
 
     def add(self, model: SceneModel, name: str, source: str, parent: int | None) -> ModelInfo:
         """The files are on the disk before the row that names them."""
-        predictor, folder = Predictor(model, self.device, graphs=False), secrets.token_hex(8)
+        predictor, folder = Predictor(model, self.device), secrets.token_hex(8)
         self._save(model, folder)
         categories = model.categories if model.method else []
         names = model.concepts, categories, model.feature_names, model.floor, predictor.model.grid

@@ -86,13 +86,6 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # every processor with AMX has it too
 
 
-def quickest_type(device: torch.device) -> torch.dtype:
-    """For a network's products. Triton gives float16 to the tensor cores of NVIDIA's GPUs from compute capability 8."""
-    if device.type == "cuda" and not torch.version.hip and torch.cuda.get_device_capability(device) >= (8, 0):
-        return torch.float16
-    return torch.bfloat16 if gains_from_bfloat16(device) else torch.float32
-
-
 def batch_size(device: torch.device) -> int:
     """As many photos as suit a CPU's cache, or a GPU's free memory at 16 MB each."""
     if device.type != "cuda":

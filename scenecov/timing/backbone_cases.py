@@ -1,6 +1,7 @@
 """The rows for the shipped models, beside the networks that one would otherwise use."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import safetensors.torch
@@ -28,7 +29,7 @@ def unfetched(name: str) -> SceneModel:
 
 
 def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
-    """``Predictor`` as it comes: ``fast`` beside MobileNetV4-small, else DINOv2-S."""
+    """``Predictor`` as it comes, and on CUDA at its quickest too: ``fast`` beside MobileNetV4-small, else DINOv2-S."""
     model, device = unfetched(name), inputs.device
 
     def mobilenet(images: Images, way: Way) -> Work:
@@ -52,3 +53,9 @@ def backbone(name: str, inputs: Inputs) -> Iterator[Case]:
         return
     photos = [photo.to(device) for photo in mixed_photos(inputs, 32)]
     yield Case("32 of mixed sizes", 32, partial(predictor, photos), peers(photos))
+    if device.type == "cuda":
+        quickest, how = Predictor(model, device, "float16", graphs=True), "float16, graphs=True"
+        for shape in (shapes[0], Shape(1, 256, 256), Shape(32, 256, 256)):
+            case = image_case(inputs, shape, quickest, peers, None)
+            yield replace(case, input=f"{case.input}, {how}")
+        yield Case(f"32 of mixed sizes, {how}", 32, partial(quickest, photos), peers(photos))

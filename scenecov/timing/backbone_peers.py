@@ -102,7 +102,7 @@ def mobilenet_predictor(model: SceneModel, device: torch.device, way: Way, count
     """
     folded: Any = deepcopy(model)
     folded.features = FoldedMobileNet(folded.features)
-    predictor = Predictor(folded, device, way.precision, graphs=False)
+    predictor = Predictor(folded, device, way.precision)
     features: Any = predictor.model.features
     features.network.to(getattr(torch, way.precision))  # or autocast would cast the weights at each call
     if way.compiled:

@@ -9,7 +9,7 @@ import pytest
 import torch
 from helpers import noise, python, tiny_model
 
-from scenecov import InputError, Predictor, features, predictor
+from scenecov import InputError, Predictor, predictor
 from scenecov.ops import devices, replaying, rules
 from scenecov.timing.backbone_cases import unfetched
 
@@ -74,15 +74,9 @@ def test_threads_get_their_own_results(replays, device):
     torch.testing.assert_close(found, [eager(images).cov.cpu() for images in batches], atol=2e-3, rtol=0)
 
 
-def test_a_part_that_is_not_known_is_replayed_only_when_asked(replays, device):
-    model, images = tiny_model(), noise(1, 3, 40, 40)
-    Predictor(model, device, batch_size=2)(images)
-    assert replays == [1]
-    model.features = features.Join([torch.nn.Sequential(model.features)])
-    Predictor(model, device, batch_size=2)(images)
-    assert replays == [1]
-    Predictor(model, device, batch_size=2, graphs=True)(images)
-    assert replays == [1, 1]
+def test_they_are_used_only_when_asked_for(replays, device):
+    Predictor(tiny_model(), device)(noise(1, 3, 40, 40))
+    assert replays == []
 
 
 def test_a_model_that_cannot_be_captured_runs_without(monkeypatch, capsys):
@@ -99,12 +93,14 @@ def test_a_model_that_cannot_be_captured_runs_without(monkeypatch, capsys):
 
 
 @needs_cuda
-@pytest.mark.parametrize("precision", ["auto", "float32", "bfloat16", "float16"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("name", ["fast", "accurate"])
-def test_the_shipped_models_are_captured(name, precision, photos, monkeypatch):
-    monkeypatch.delenv("SCENECOV_PRECISION")
+def test_the_shipped_models_are_captured(name, precision, photos):
     model = unfetched(name)
-    graphed, expected = Predictor(model, "cuda", precision, 16), Predictor(model, "cpu", "float32")(photos).cov
+    graphed, expected = (
+        Predictor(model, "cuda", precision, 16, graphs=True),
+        Predictor(model, "cpu", "float32")(photos).cov,
+    )
     assert graphed._replayer is not None
     for some in (slice(None), slice(3, 4), slice(5, 8)):
         torch.testing.assert_close(graphed(photos[some]).cov.cpu(), expected[some], atol=0.02, rtol=0)
@@ -114,7 +110,7 @@ def test_the_shipped_models_are_captured(name, precision, photos, monkeypatch):
 def test_a_graph_outlasts_the_caches_of_its_tables(photos):
     from scenecov.ops.kernels import resize_cuda
 
-    graphed = Predictor("fast", "cuda", batch_size=16)
+    graphed = Predictor("fast", "cuda", batch_size=16, graphs=True)
     before = graphed(photos).cov
     for cache in (resize_cuda._filter, rules.hue_table, rules.tone_table, rules.edge_table):
         cache.cache_clear()
