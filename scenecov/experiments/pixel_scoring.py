@@ -165,7 +165,7 @@ def _tops(model: SceneModel, cases: Sequence[_Case]) -> Iterator[Tensor]:
     kept, pixels, images, masks = zip(*cases, strict=True)
     features, *words = (torch.stack(rows) for rows in zip(*kept, strict=True))
     on_device: Images
-    if model.device.type == "cuda" and len({image.shape for image in images}) == 1:  # one set of launches for all
+    if len({image.shape for image in images}) == 1:  # so that a GPU needs one set of launches for all
         on_device = torch.stack(images).to(model.device)
     else:
         on_device = [image.to(model.device) for image in images]
