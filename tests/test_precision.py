@@ -99,17 +99,40 @@ def test_a_bias_is_not_rounded(model):
 def test_a_fused_block_on_a_cpu_computes_what_timms_does(tokens, gain, gelu):
     from timm.models.vision_transformer import Block
 
-    from scenecov.ops.fused_block import allow_fusing
+    from scenecov.ops.fused_block import FusedBlock
 
     block = Block(48, 3, qkv_bias=True, init_values=gain, act_layer=lambda: torch.nn.GELU(gelu)).eval()
     for parameter in block.parameters():
         parameter.add_(0.1 * torch.randn_like(parameter))
     inputs = torch.randn(2, tokens, 48) + 1
     untouched, expected = inputs.clone(), block(inputs)
-    allow_fusing(block)
+    block.__class__ = FusedBlock
     with frozen.running_in(torch.bfloat16):
         found = block(inputs)
     assert 0 < (found - expected).norm() < 0.02 * (expected - inputs).norm() and torch.equal(inputs, untouched)
+
+
+class Adapted(torch.nn.Sequential):
+    """As LoRA's layers do, it shows the weights of the layer that it wraps."""
+
+    weight, bias = (property(lambda self, name=name: getattr(self[0], name)) for name in ("weight", "bias"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda block: setattr(block.attn, "proj", Adapted(block.attn.proj, torch.nn.Tanh())),
+        lambda block: setattr(block.mlp, "act", torch.nn.SiLU()),
+        lambda block: block.attn.register_forward_hook(lambda *call: 2 * call[2]),
+    ],
+)
+def test_a_block_that_a_user_changed_is_not_fused(model, change):
+    from scenecov.ops.fused_block import is_plain
+
+    block = model.features.network.blocks[0]
+    assert is_plain(block)
+    change(block)
+    assert not is_plain(block)
 
 
 @pytest.mark.parametrize("change", [{"qk_norm": True}, {"qkv_bias": False}, {"scale_mlp_norm": True}])

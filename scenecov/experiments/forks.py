@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
@@ -14,7 +15,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import psutil
@@ -25,6 +26,7 @@ from scenecov.workers import core_count
 
 Job = Callable[[Callable[[float], None]], object]  # is given a function to call with the share that it has done
 WORKER_BYTES = 2**30  # a generous guess of what a worker usually needs
+_LARGEST_PHOTO_BYTES = 2**31  # large photos wait for each other only within one process
 _POLL_SECONDS = 0.25
 _MANY_CORES, _PHOTOS_EACH = 4, 64  # with fewer, threads are as quick as processes
 _SAFE_TO_FORK = ("scenecov.", "lightning.pytorch.loggers.CSVLogger")  # other classes may hold threads or connections
@@ -61,7 +63,7 @@ def processes_for_photos(count: int) -> int:
 
     As a DataLoader's workers do, they keep to the CPU, so they may be forked once a GPU is in use.
     """
-    processes = min(process_count(WORKER_BYTES), count // _PHOTOS_EACH)
+    processes = min(process_count(WORKER_BYTES + _LARGEST_PHOTO_BYTES), count // _PHOTOS_EACH)
     return processes if sys.platform == "linux" and processes >= _MANY_CORES else 1
 
 
@@ -81,8 +83,29 @@ def run_jobs(title: str, jobs: Sequence[Job], processes: int) -> list[Any]:
     """
     processes = min(processes, len(jobs))
     if processes > 1:
-        return _side_by_side(title, jobs, processes)
+        with tempfile.TemporaryFile() as file:
+            results = _Results(file)
+            _side_by_side(title, [partial(results.keep, *numbered) for numbered in enumerate(jobs)], processes)
+            return results.in_order(len(jobs))
     return _in_turn(title, jobs) if jobs else []
+
+
+class _Results:
+    """Workers' results, in a shared file. A worker that ended while it sent much down a pipe would hang the pool."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._writing = file, multiprocessing.get_context("fork").Lock()
+
+    def keep(self, place: int, job: Job, tick: Callable[[float], None]) -> None:
+        result = job(tick)
+        with self._writing:
+            pickle.dump((place, result), self._file)
+            self._file.flush()
+
+    def in_order(self, count: int) -> list[Any]:
+        self._file.seek(0)
+        by_place = dict(pickle.load(self._file) for _ in range(count))
+        return [by_place[place] for place in range(count)]
 
 
 def _in_turn(title: str, jobs: Sequence[Job]) -> list[Any]:
@@ -105,26 +128,24 @@ def _one_thread() -> Iterator[None]:
         torch.set_num_threads(usual)
 
 
-def _side_by_side(title: str, jobs: Sequence[Job], processes: int) -> list[Any]:
+def _side_by_side(title: str, jobs: Sequence[Job], processes: int) -> None:
     shares_done = np.frombuffer(mmap.mmap(-1, 8 * len(jobs)), np.float64)  # workers write to the same memory
     ready = [partial(job, partial(shares_done.put, place)) for place, job in enumerate(jobs)]
     watched, lifeline = os.pipe()
     start = partial(_start, ready, watched, lifeline)
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), start)
     try:
-        futures = [pool.submit(_work, place) for place in range(len(jobs))]
-        running = set(futures)
+        running = {pool.submit(_work, place) for place in range(len(jobs))}
         with progress(title) as tick:  # after the forks, since a bar has a thread
             while running:
                 finished, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in finished:
                     future.result()
                 tick(float(shares_done.mean()))
-        return [pickle.loads(future.result()) for future in futures]
     except BrokenProcessPool:
         raise MemoryError(
             "A worker process was killed, perhaps for lack of memory. The same command goes on from here; "
-            "with OMP_NUM_THREADS=1 it runs one fold at a time."
+            "with side_by_side=false it keeps to one process."
         ) from None
     finally:
         os.close(lifeline)
@@ -147,6 +168,5 @@ def _start(jobs: Sequence[Callable[[], object]], watched: int, lifeline: int) ->
     _workers_jobs[:] = jobs
 
 
-def _work(place: int) -> bytes:
-    """Left to multiprocessing, each tensor would take a file of shared memory."""
-    return pickle.dumps(_workers_jobs[place]())
+def _work(place: int) -> None:
+    _workers_jobs[place]()

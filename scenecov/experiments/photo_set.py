@@ -92,6 +92,8 @@ class PhotoSet:
         for done, (sample, result) in enumerate(zip(samples, results, strict=True), 1):
             if isinstance(result, PhotoError):
                 self.notices.append(f"Skipped {result}.")
+            elif isinstance(result, InputError):  # raised here, so that the first bad mask is the one that is named
+                raise result
             else:
                 usable.append(sample)
                 opened.append(result)
@@ -100,12 +102,12 @@ class PhotoSet:
             raise InputError(f"No photo of the data set can be used. {' '.join(self.notices[-3:])}")
         return usable, opened
 
-    def _open(self, sample: Sample) -> _Opened | PhotoError:
+    def _open(self, sample: Sample) -> _Opened | InputError:
         try:
             photo = self._pixels.read(sample.path)
-        except PhotoError as error:
+            mask = self._masks.read(sample, photo.upright_size)
+        except InputError as error:
             return error
-        mask = self._masks.read(sample, photo.upright_size)
         return _Opened(photo.digest, look_of(photo.pixels), _is_grey(photo.pixels), mask)
 
     @property

@@ -17,6 +17,9 @@ from scenecov.ops.products import full_precision, without_keys_bias
 
 Product = Callable[[Tensor], Tensor]
 _FEW_TOKENS = 512  # for which a CPU holds all of the attention's weights at once
+_KNOWN_PACKAGES = "torch.nn.modules.", "timm.", "scenecov."
+_KNOWN_LAYERS = {"Attention", "Mlp", "LayerNorm", "LayerScale", "GELU", "GELUTanh", "Identity", "Dropout", "DropPath"}
+_KNOWN_LAYERS |= {"Linear", "_QueriesKeysValues", "_Opening", "_Closing"}
 
 
 class FusedBlock(Block):
@@ -26,7 +29,7 @@ class FusedBlock(Block):
     mlp: Any
 
     def forward(self, x: Tensor, *masks: Any, **options: Any) -> Tensor:
-        if masks or options or not _can_fuse(x):
+        if masks or options or not _can_fuse(x) or not is_plain(self):
             return super().forward(x, *masks, **options)
         with full_precision(x):
             return self.fused(x, _ON_CUDA if x.is_cuda else _ON_CPU)
@@ -110,11 +113,17 @@ def _can_fuse(tokens: Tensor) -> bool:
     return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def allow_fusing(block: Any) -> None:
-    """Make a block with timm's plain attention and MLP a ``FusedBlock``, if its norms and activation are the usual."""
-    norms = block.norm1, block.norm2
-    has_layer_norms = all(isinstance(norm, nn.LayerNorm) and norm.bias is not None for norm in norms)
-    has_gelu = type(block.mlp.act).__name__ in ("GELU", "GELUTanh")
-    is_plain = (type(block.attn).__name__, type(block.mlp).__name__) == ("Attention", "Mlp")
-    if has_layer_norms and has_gelu and is_plain and block.attn.qkv.out_features == 3 * block.attn.qkv.in_features:
-        block.__class__ = FusedBlock
+def is_plain(block: Any) -> bool:
+    """Whether ``fused`` does all that its layers do. A user may wrap or hook any of them, as LoRA does."""
+    attn, mlp = block.attn, block.mlp
+    if (type(attn).__name__, type(mlp).__name__) != ("Attention", "Mlp"):
+        return False
+    for layer in block.modules():
+        is_known = type(layer).__name__ in _KNOWN_LAYERS and type(layer).__module__.startswith(_KNOWN_PACKAGES)
+        if layer is not block and (not is_known or layer._forward_hooks or layer._forward_pre_hooks):
+            return False
+    has_layer_norms = all(
+        isinstance(norm, nn.LayerNorm) and norm.bias is not None for norm in (block.norm1, block.norm2)
+    )
+    has_gelu = type(mlp.act).__name__ in ("GELU", "GELUTanh")
+    return has_layer_norms and has_gelu and attn.qkv.out_features == 3 * attn.qkv.in_features

@@ -85,11 +85,11 @@ def allow_half_blocks(network: Any) -> bool:
         return False
     if type(network.patch_embed.proj) is not nn.Conv2d or hasattr(network.patch_embed, "backbone"):
         return False
-    from scenecov.ops.fused_block import allow_fusing  # which imports timm
+    from scenecov.ops.fused_block import FusedBlock  # which imports timm
 
     network.patch_embed.proj.__class__ = _PatchEmbedding
     for block in network.blocks:
-        allow_fusing(block)
+        block.__class__ = FusedBlock
         for name, kind in _BLOCK.items():
             replace_linear(block, name, kind)
     return True
@@ -104,5 +104,6 @@ def allow_half_mlp(head: Any) -> None:
 def _is_plain(block: nn.Module) -> bool:
     """Whether no other parameter, such as a norm's, would meet the 16-bit values."""
     within = {name for name, _ in block.named_parameters() if name.startswith(("attn.", "mlp."))}
+    is_timms = (type(block).__module__, type(block).__name__) == ("timm.models.vision_transformer", "Block")
     expected = {f"{layer}.{parameter}" for layer in _BLOCK for parameter in ("weight", "bias")}
-    return type(block).__name__ == "Block" and within == expected
+    return is_timms and within == expected

@@ -32,7 +32,7 @@ def _quiet() -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         warnings.filterwarnings(
-            "ignore", ".*(many workers|LeafSpec|in eval mode|is not empty|logging interval|capturable)"
+            "ignore", ".*(many workers|LeafSpec|in eval mode|is not empty|logging interval|capturable|Grad strides)"
         )
         for logger in loggers:
             logger.setLevel(logging.WARNING)

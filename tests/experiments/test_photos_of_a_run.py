@@ -108,6 +108,8 @@ def test_processes_open_photos_and_make_views_as_threads_do(scenes, tmp_path, de
     assert torch.equal(one.record, other.record) and torch.equal(one.labels(3).shares, other.labels(3).shares)
     assert torch.equal(one.pixels(range(35), [3] * 35), other.pixels(range(35), [3] * 35))
 
-    sorted(root.glob("masks/*/*"))[30].write_text("no mask")
-    with pytest.raises(InputError, match="masks"):
+    first, second = sorted(root.glob("masks/*/*"))[15:17]  # the last of one job, and the first of the next
+    for mask in (first, second):
+        mask.write_text("no mask")
+    with pytest.raises(InputError, match=first.name):
         PhotoSet(data.masks(root), (40, 40), data.Views(), tmp_path / "2", processes=2)

@@ -82,3 +82,11 @@ def test_a_killed_worker_or_ctrl_c_stops_every_job(mishap, error):
         run_jobs("Jobs", [lambda tick: time.sleep(60), mishap], 2)
     signal.signal(signal.SIGINT, usual)
     assert time.monotonic() - started < 30 and set(multiprocessing.active_children()) <= set(others)
+
+
+def test_large_results_come_back_in_order_and_do_not_hang_a_run_that_fails():
+    jobs = [lambda tick, size=size: bytes(size) for size in (2**24, 3, 2**23)]
+    assert list(map(len, run_jobs("Jobs", jobs, 2))) == [2**24, 3, 2**23]
+    for _ in range(5):
+        with pytest.raises(ZeroDivisionError):
+            run_jobs("Jobs", [*jobs, lambda tick: 1 / 0, *jobs * 3], 3)

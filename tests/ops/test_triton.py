@@ -110,13 +110,13 @@ def test_the_chain_of_convolutions_computes_what_its_layers_do(size, blocks, gri
 def test_a_fused_block_computes_what_timms_does(init_values):
     from timm.models.vision_transformer import Block
 
-    from scenecov.ops.fused_block import CudaSteps, allow_fusing
+    from scenecov.ops.fused_block import CudaSteps, FusedBlock
 
     block, tokens = Block(48, 3, qkv_bias=True, init_values=init_values).eval(), torch.randn(2, 7, 48) + 1
     for parameter in block.parameters():
         parameter.add_(0.1 * torch.randn_like(parameter))
     expected = block(tokens)
-    allow_fusing(block.to(DEVICE))
+    block.to(DEVICE).__class__ = FusedBlock
     torch.testing.assert_close(block.fused(tokens.to(DEVICE), CudaSteps()).cpu(), expected, atol=0.01, rtol=0)
 
 
