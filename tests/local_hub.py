@@ -18,6 +18,7 @@ def local_hub(handler, cache, monkeypatch):
             "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
             "HF_HUB_CACHE": str(cache),
             "HF_HUB_OFFLINE": False,
+            "HF_HUB_ETAG_TIMEOUT": huggingface_hub.constants.DEFAULT_ETAG_TIMEOUT,  # whatever the environment says
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
             "HF_HUB_DISABLE_TELEMETRY": True,
         }

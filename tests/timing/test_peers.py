@@ -51,11 +51,9 @@ def test_a_folded_mobilenet_gives_the_features_of_timms():
     assert close(encoder(images), folded(images), 1e-4)[0] and not close(encoder(images), folded(images // 2), 1e-4)[0]
 
 
-def test_a_gpus_peers_run_in_half_precision(monkeypatch):
-    for has_bfloat16, half in ((True, "bfloat16"), (False, "float16")):
-        monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation, has=has_bfloat16: has)
-        found = [str(way) for way in backbone_peers.ways(torch.device("cuda"), compiling=True)]
-        assert found == [half, f"{half}, graphed", f"{half}, compiled, graphed"]
+def test_a_gpus_peers_run_in_half_precision():
+    found = [str(way) for way in backbone_peers.ways(torch.device("cuda"), compiling=True)]
+    assert found == ["float16", "float16, graphed", "float16, compiled, graphed"]
 
 
 @pytest.mark.parametrize(("width", "scale"), [(1, 1.0), (71, 1e-6), (1538, 1e4), (8, 0.0)])
